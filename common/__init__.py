@@ -1,0 +1,1 @@
+"""What the projects share. Importing it loads no heavy library."""

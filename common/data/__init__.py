@@ -1,0 +1,1 @@
+"""The record, its file formats, pictures and batching."""

@@ -1,0 +1,77 @@
+"""Which records share a batch, and what training hides from them."""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from common.data.record import Record
+from common.data.regions import Regions
+
+EVALUATION_BATCH_SIZE = 64
+_MOST_PADDED_CHARACTERS = 32_000  # so that one long text does not widen many short ones
+
+
+@dataclass(frozen=True)
+class Example:
+    """A record with its prepared picture, if it has a usable one."""
+
+    record: Record
+    regions: Regions | None = None
+
+
+class Draw(NamedTuple):
+    index: int
+    hide_knowledge: bool = False
+    hide_picture: bool = False
+
+
+def evaluation_batches(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Consecutive records. Testing and prediction share these, and so round alike."""
+    batch: list[Record] = []
+    longest = 0
+    for record in records:
+        longest = max(longest, len(record.text))
+        if batch and longest * (len(batch) + 1) > _MOST_PADDED_CHARACTERS:
+            yield batch
+            batch, longest = [], len(record.text)
+        batch.append(record)
+        if len(batch) == EVALUATION_BATCH_SIZE:
+            yield batch
+            batch, longest = [], 0
+    if batch:
+        yield batch
+
+
+@dataclass
+class TrainingBatches:
+    """One rank's batches. They follow from the seed and the epoch alone, so a resumed run has the same."""
+
+    record_count: int
+    batch_size: int
+    knowledge_dropout: float
+    picture_dropout: float
+    seed: int
+    current_epoch: Callable[[], int]
+    rank: int = 0
+    world_size: int = 1
+
+    def __len__(self) -> int:
+        return math.ceil(self.record_count / self.world_size / self.batch_size)
+
+    def __iter__(self) -> Iterator[list[Draw]]:
+        chance = random.Random(f"{self.seed} {self.current_epoch()}")
+        draws = [
+            Draw(
+                index,
+                chance.random() < self.knowledge_dropout,
+                chance.random() < self.picture_dropout,
+            )
+            for index in chance.sample(range(self.record_count), self.record_count)
+        ]
+        # Repeat a few records if need be: every rank must take the same number of steps.
+        total = math.ceil(len(draws) / self.world_size) * self.world_size
+        own = [draws[turn % len(draws)] for turn in range(self.rank, total, self.world_size)]
+        for start in range(0, len(own), self.batch_size):
+            yield own[start : start + self.batch_size]

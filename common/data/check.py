@@ -1,0 +1,85 @@
+"""A dataset's counts, fingerprint and problems."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations, pairwise
+
+from common.console import some
+from common.data.reading import Splits
+from common.data.record import Record
+from common.data.words import WordIndex, split_words
+
+
+def fingerprint(records: Iterable[Record]) -> str:
+    """A hash of the ids, texts and labels, the same in any file format, folder and order."""
+    lines = sorted(
+        json.dumps(
+            [
+                record.id,
+                record.text,
+                sorted((e.start, e.end, e.type, sorted(e.boxes)) for e in record.entities),
+                sorted(
+                    (event.type, a.role, a.start, a.end, sorted(a.boxes))
+                    for event in record.events
+                    for a in event.arguments
+                ),
+            ]
+        )
+        for record in records
+    )
+    return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12]
+
+
+def counts(records: Sequence[Record]) -> dict[str, int]:
+    entities = [entity for record in records for entity in record.entities]
+    return {
+        "records": len(records),
+        "entities": len(entities),
+        "entities with a box": sum(bool(entity.boxes) for entity in entities),
+        "entities that start at an I- tag": sum(entity.starts_inside for entity in entities),
+        "types": len({entity.type for entity in entities}),
+        "coarse types": len({entity.coarse_type for entity in entities} - {None}),
+        "pictures": sum(bool(record.image and record.image.exists()) for record in records),
+        "VinVL files": sum(bool(record.regions and record.regions.exists()) for record in records),
+        "records with knowledge": sum(bool(record.knowledge) for record in records),
+    }
+
+
+def problems(splits: Splits) -> Iterator[str]:
+    """What would not stop a run, but bears on its scores."""
+    trained = {entity.type for record in splits.get("train", []) for entity in record.entities}
+    for name, records in splits.items():
+        if not records:
+            yield f"{name}: no records"
+        found = {
+            "missing pictures": [r.image.name for r in records if r.image and not r.image.exists()],
+            "missing VinVL files": [
+                r.regions.name for r in records if r.regions and not r.regions.exists()
+            ],
+            "records with an entity that starts or ends off a word's edge": [
+                r.id for r in records if _cuts_a_word(r)
+            ],
+            "records with overlapping entities": [r.id for r in records if _overlaps(r)],
+            "records with a box that no entity owns": [r.id for r in records if r.objects],
+            "types that the train split lacks": sorted(
+                {e.type for r in records for e in r.entities} - trained if trained else ()
+            ),
+        }
+        for problem, names in found.items():
+            if names:
+                yield f"{name}: {problem}: {len(names):,} ({some(names)})"
+    inputs = {name: {(r.text, r.image) for r in records} for name, records in splits.items()}
+    for first, second in combinations(splits, 2):
+        if shared := [r.id for r in splits[second] if (r.text, r.image) in inputs[first]]:
+            yield f"{second}: records that are in {first} too: {len(shared):,} ({some(shared)})"
+
+
+def _cuts_a_word(record: Record) -> bool:
+    index = WordIndex(split_words(record.text))
+    return any(index.find(entity.start, entity.end) is None for entity in record.entities)
+
+
+def _overlaps(record: Record) -> bool:
+    spans = sorted((entity.start, entity.end) for entity in record.entities)
+    return any(later[0] < earlier[1] for earlier, later in pairwise(spans))

@@ -1,0 +1,254 @@
+"""The base DataModule: a dataset folder in, batches of prepared examples out."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from lightning import LightningDataModule
+from pydantic import Field, NonNegativeInt, PositiveInt
+from torch.utils.data import DataLoader, Dataset
+
+from common.console import log, some
+from common.data.batching import Draw, Example, TrainingBatches, evaluation_batches
+from common.data.layout import Granularity
+from common.data.reading import Splits, read_dataset
+from common.data.record import Record
+from common.errors import InputError
+from common.extractor import Extractor
+from common.knowledge.client import KnowledgeClient, Prompt
+from common.knowledge.files import KnowledgeFile
+from common.knowledge.settings import LLMSettings
+from common.nn.text_encoder import TextEncoder
+from common.regions.cache import cache_regions, load_regions
+from common.regions.finder import RegionFinder, settle
+from common.regions.settings import RegionSettings
+from common.settings import Settings
+
+MOST_UNUSABLE_PICTURES = 0.2
+LEAST_KNOWLEDGE_COVERAGE = 0.5
+
+
+class DataSettings(Settings):
+    """The dataset and its preparation."""
+
+    root: Path | None = None
+    """A folder with train, dev and test files. Without it, the built-in sample."""
+    granularity: Granularity = "fine"
+    """Which types to learn, where the data has both."""
+    pictures: Literal["use", "ignore", "shuffle"] = "use"
+    """shuffle gives each record another's picture, to show how much the model gets from them."""
+    knowledge: Path | None = None
+    """A zip or folder of <EOS> files, or JSONL, with knowledge for the texts."""
+    batch_size: PositiveInt = 16
+    """Records in a training step, on each device."""
+    knowledge_dropout: float = Field(default=0.1, ge=0, le=1)
+    """The share of records that train without their knowledge in an epoch."""
+    picture_dropout: float = Field(default=0.1, ge=0, le=1)
+    """The share of records that train without their picture in an epoch."""
+    workers: NonNegativeInt | None = None
+    """Processes that make batches. By default 2 beside a GPU, and none on a CPU."""
+    regions: RegionSettings = RegionSettings()
+    llm: LLMSettings = LLMSettings()
+
+
+@dataclass
+class PreparedSplit(Dataset[Example]):
+    records: list[Record]
+    region_files: list[Path | None]
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, draw: Draw | int) -> Example:
+        index, hide_knowledge, hide_picture = Draw(draw) if isinstance(draw, int) else draw
+        record, file = self.records[index], self.region_files[index]
+        return Example(
+            record.replace(knowledge=None) if hide_knowledge else record,
+            load_regions(file) if file and not hide_picture else None,
+        )
+
+
+class RecordDataModule(LightningDataModule, ABC):
+    """Prepare it, then set `collate` from the model, before asking for a loader."""
+
+    def __init__(self, settings: DataSettings, root: Path, seed: int) -> None:
+        super().__init__()
+        self.settings, self.root, self.seed = settings, root, seed
+        self.splits: dict[str, PreparedSplit] = {}
+        self.finder: RegionFinder | None = None
+        self.region_size: int | None = None
+        self.client = KnowledgeClient(settings.llm) if settings.llm.model else None
+        self.collate: Callable[[Sequence[Example]], Any] = list
+
+    @abstractmethod
+    def knowledge_prompt(self, text: str, with_picture: bool) -> str:
+        """What a language model is asked about a record."""
+
+    @abstractmethod
+    def build_extractor(self, settings: Any, text_encoder: TextEncoder) -> Extractor[Any]:
+        """A new model, shaped by the prepared training split: its labels, its features."""
+
+    def prepare_training(self, model: Any, device: torch.device) -> None:
+        """Read every split, and compute or fetch what is not cached. Cheap checks come first."""
+        splits = self._read("train", "dev")
+        if not any(record.entities or record.events for record in splits["train"]):
+            raise InputError(f"The train split of {self.root} has no labels.")
+        if self.settings.pictures != "ignore":
+            self._require_pictures(splits["train"])
+            self.finder = RegionFinder(settle(self.settings.regions, splits["train"]), device)
+        self._prepare(splits, self.knowledge_prompt)
+
+    def prepare_evaluation(
+        self, split: str, prompt: Prompt | None, finder: RegionFinder | None
+    ) -> None:
+        """Prepare one split for a trained model, with the model's own finder."""
+        records = self._read(split, only=True)[split]
+        if finder:
+            self._require_pictures(records)
+            self.finder = finder
+        self._prepare({split: records}, prompt)
+
+    def _read(self, *needed: str, only: bool = False) -> Splits:
+        splits = read_dataset(self.root, self.settings.granularity)
+        for name in needed:
+            if not splits.get(name):
+                raise InputError(f"{self.root} has no {name} split, or an empty one.")
+        splits = {
+            name: records
+            for name, records in splits.items()
+            if name in needed or (records and not only)
+        }
+        return (
+            _with_knowledge_file(splits, self.settings.knowledge)
+            if self.settings.knowledge
+            else splits
+        )
+
+    def _require_pictures(self, records: list[Record]) -> None:
+        if not any(record.has_picture for record in records):
+            raise InputError(
+                f"Found no pictures for {self.root}. CoNLL data needs the folder {self.root / 'images'}"
+                f" (photos named by IMGID) or {self.root / 'vinvl'} (VinVL files); JSONL records need an"
+                " `image`. To use the text alone, add --data.pictures=ignore"
+            )
+
+    def _prepare(self, splits: Splits, prompt: Prompt | None) -> None:
+        self.splits = {name: self._with_regions(name, records) for name, records in splits.items()}
+        if self.client and prompt:
+            self._write_knowledge(self.client, prompt)
+        if self.settings.pictures == "shuffle":
+            for split in self.splits.values():
+                split.region_files = _each_with_another(split.region_files, self.seed)
+
+    def _with_regions(self, name: str, records: list[Record]) -> PreparedSplit:
+        if self.finder is None:
+            return PreparedSplit(records, [None] * len(records))
+        try:
+            sources = [self.finder.files(record) for record in records]
+        except InputError as error:
+            raise InputError(f"{self.root}, {name} split: {error}") from error
+        places = cache_regions(self.finder, filter(None, sources), name)
+        faults = [str(place) for place in places.values() if not isinstance(place, Path)]
+        if faults and (
+            len(faults) == len(places) or len(faults) > max(1, MOST_UNUSABLE_PICTURES * len(places))
+        ):
+            raise InputError(
+                f"{len(faults):,} of the {len(places):,} pictures of the {name} split are unusable:"
+                f" {some(faults, 3)}. Most likely the download is incomplete, or the paths are not"
+                " relative to the file that names them. To train on text alone: --data.pictures=ignore"
+            )
+        if faults:
+            log.warning(
+                f"{name}: records with these pictures go as text alone:\n  " + "\n  ".join(faults)
+            )
+        for source, place in places.items():
+            if isinstance(place, Path):
+                size = load_regions(place).features.shape[1]
+                if self.region_size not in (None, size):
+                    raise InputError(
+                        f"{source[0]} has {size} features a box, not {self.region_size}."
+                    )
+                self.region_size = size
+        prepared = PreparedSplit([], [])
+        for record, source in zip(records, sources, strict=True):
+            place = places.get(source)
+            failed = isinstance(place, InputError)
+            prepared.records.append(
+                record.warn(f"predicted from the text alone: {place}") if failed else record
+            )
+            prepared.region_files.append(place if isinstance(place, Path) else None)
+        return prepared
+
+    def _write_knowledge(self, client: KnowledgeClient, prompt: Prompt) -> None:
+        """One job for all splits, so that the count of requests is said once and in full."""
+        records = [record for split in self.splits.values() for record in split.records]
+        known = iter(client.add_knowledge(records, prompt, with_pictures=self.finder is not None))
+        for split in self.splits.values():
+            split.records = [next(known) for _ in split.records]
+
+    def train_dataloader(self) -> DataLoader[Example]:
+        assert self.trainer
+        trainer = self.trainer
+        batches = TrainingBatches(
+            record_count=len(self.splits["train"]),
+            batch_size=self.settings.batch_size,
+            knowledge_dropout=self.settings.knowledge_dropout,
+            picture_dropout=self.settings.picture_dropout,
+            seed=self.seed,
+            current_epoch=lambda: trainer.current_epoch,
+            rank=trainer.global_rank,
+            world_size=trainer.world_size,
+        )
+        return self._loader("train", batches)
+
+    def val_dataloader(self) -> DataLoader[Example]:
+        return self._evaluation_loader("dev")
+
+    def test_dataloader(self) -> DataLoader[Example]:
+        return self._evaluation_loader("test")
+
+    def _evaluation_loader(self, split: str) -> DataLoader[Example]:
+        """Whole batches are dealt to the ranks: each record counts once, in the same company."""
+        assert self.trainer
+        edges = accumulate(map(len, evaluation_batches(self.splits[split].records)), initial=0)
+        batches = [range(start, end) for start, end in pairwise(edges)]
+        return self._loader(split, batches[self.trainer.global_rank :: self.trainer.world_size])
+
+    def _loader(self, split: str, batches: Any) -> DataLoader[Example]:
+        assert self.trainer
+        workers = self.settings.workers
+        if workers is None:
+            workers = 2 if self.trainer.strategy.root_device.type == "cuda" else 0
+        return DataLoader(
+            self.splits[split],
+            batch_sampler=batches,
+            collate_fn=self.collate,
+            num_workers=workers,
+            generator=torch.Generator(),  # or starting an epoch would draw from dropout's stream
+        )
+
+
+def _with_knowledge_file(splits: Splits, path: Path) -> Splits:
+    file = KnowledgeFile(path)
+    for name, records in splits.items():
+        covered = sum(file.covers(record) or bool(record.knowledge) for record in records)
+        if covered < LEAST_KNOWLEDGE_COVERAGE * len(records):
+            raise InputError(
+                f"{path} has knowledge for only {covered:,} of the {len(records):,} texts"
+                f" of the {name} split. Does it belong to another dataset?"
+            )
+        log.info(f"{name}: {covered:,} of {len(records):,} records have knowledge")
+    return {name: list(file.attach(records, name)) for name, records in splits.items()}
+
+
+def _each_with_another(files: list[Path | None], seed: int) -> list[Path | None]:
+    """Pass the distinct pictures round a random circle, so that no record keeps its own."""
+    circle = list(dict.fromkeys(filter(None, files)))
+    random.Random(seed).shuffle(circle)
+    successor = dict(zip(circle, circle[1:] + circle[:1], strict=True))
+    return [file and successor[file] for file in files]

@@ -1,0 +1,57 @@
+"""Our own format: one record a line."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+
+from common.data.lines import numbered_lines
+from common.data.record import Record
+from common.errors import RecordError, first_problem
+from common.files import atomic
+
+_PATH_FIELDS = ("image", "regions")
+
+
+def read_jsonl(path: Path) -> Iterator[Record | RecordError]:
+    """Each line's record, or what is wrong with the line."""
+    for number, line in numbered_lines(path):
+        if not line.strip():
+            continue
+        try:
+            record = Record.model_validate_json(line)
+        except ValidationError as error:
+            yield RecordError(f"{path}, line {number}: {first_problem(error)}", _id_in(line))
+            continue
+        for field in _PATH_FIELDS:
+            if relative := getattr(record, field):
+                setattr(record, field, path.parent / relative)
+        yield record
+
+
+def _id_in(line: str) -> str | None:
+    try:
+        return str(from_json(line, allow_partial=True)["id"])
+    except (ValueError, LookupError, TypeError):
+        return None
+
+
+def to_json_line(record: Record, folder: Path) -> str:
+    """The record as a line of a file in `folder`, to which its paths become relative."""
+    fields = record.model_dump(mode="json", exclude_none=True) | (record.model_extra or {})
+    if not record.events:
+        del fields["events"]
+    for field in _PATH_FIELDS:
+        if path := getattr(record, field):
+            # Resolved, because ".." out of a linked folder leads to the target's parent.
+            target = path.parent.resolve() / path.name
+            fields[field] = Path(os.path.relpath(target, folder.resolve())).as_posix()
+    return json.dumps(fields, ensure_ascii=False) + "\n"
+
+
+def write_jsonl(records: Iterable[Record], path: Path) -> None:
+    with atomic(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(to_json_line(record, path.parent) for record in records)

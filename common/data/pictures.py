@@ -1,0 +1,33 @@
+"""Raster pictures, opened as a viewer would show them."""
+
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from common.errors import InputError
+
+MAX_PIXELS = 80_000_000
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")  # not EPS, which runs a program
+
+
+class PictureError(InputError):
+    """A picture or VinVL file that is missing or broken. Its record goes on as text alone."""
+
+
+def open_picture(path: Path) -> Image.Image:
+    """The picture in RGB, turned by its EXIF tag, with white behind any transparency."""
+    try:
+        with Image.open(path, formats=_FORMATS) as stored:
+            if stored.width * stored.height > MAX_PIXELS:
+                raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
+            picture = ImageOps.exif_transpose(stored)
+    except FileNotFoundError as error:
+        raise PictureError(f"{path} is missing") from error
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise PictureError(f"{path} cannot be read as a picture: {error}") from error
+    if picture.mode.startswith("I;16"):  # convert() would clip, not scale
+        picture = picture.convert("I").point(lambda level: level / 256)
+    if picture.has_transparency_data:
+        ground = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(ground, picture.convert("RGBA"))
+    return picture.convert("RGB")

@@ -1,0 +1,111 @@
+"""The record: gold data and predictions are this one type."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    model_validator,
+)
+
+MAX_TEXT_CHARACTERS = 100_000
+
+Span = tuple[int, int]
+"""Start and end, the end excluded."""
+
+
+def _upright(box: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+    if box[0] >= box[2] or box[1] >= box[3]:
+        raise ValueError(f"box {list(box)} is not x1, y1, x2, y2 with x1 < x2 and y1 < y2")
+    return box
+
+
+Box = Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat], AfterValidator(_upright)]
+"""Pixels x1, y1, x2, y2 in the picture as it is displayed."""
+
+_NULL_IS_EMPTY = BeforeValidator(lambda value: [] if value is None else value)
+_EMPTY_IS_NULL = BeforeValidator(lambda value: None if value == "" else value)
+
+
+class _Open(BaseModel):
+    """Fields that we do not know pass through."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+
+class Mention(_Open):
+    """A stretch of the text, and where the picture shows it. No box means that it does not."""
+
+    start: int
+    end: int
+    boxes: Annotated[list[Box], _NULL_IS_EMPTY] = Field(default_factory=list)
+    text: str | None = None
+    score: float | None = None
+
+
+class Entity(Mention):
+    type: str
+    coarse_type: str | None = None
+    starts_inside: bool = Field(default=False, exclude=True, repr=False)
+    """Its CoNLL file opens it with an `I-` tag. Only `mmie check` cares."""
+
+
+class Argument(Mention):
+    role: str
+
+
+class Event(_Open):
+    type: str
+    trigger: Mention | None = None
+    arguments: Annotated[list[Argument], _NULL_IS_EMPTY] = Field(default_factory=list)
+
+
+class PictureObject(_Open):
+    """A box that no mention owns."""
+
+    box: Box
+    name: str | None = None
+
+
+class Record(_Open):
+    id: str | None = None
+    """Readers fill in a missing id with the record's position."""
+    text: str = Field(max_length=MAX_TEXT_CHARACTERS)
+    image: Annotated[Path | None, _EMPTY_IS_NULL] = None
+    regions: Annotated[Path | None, _EMPTY_IS_NULL] = None
+    """A VinVL file with the picture's candidate boxes and their features."""
+    knowledge: str | None = None
+    entities: Annotated[list[Entity], _NULL_IS_EMPTY] = Field(default_factory=list)
+    events: Annotated[list[Event], _NULL_IS_EMPTY] = Field(default_factory=list)
+    words: list[Span] | None = None
+    objects: list[PictureObject] | None = None
+    warnings: list[str] | None = None
+    error: str | None = None
+
+    @model_validator(mode="after")
+    def _mentions_lie_in_the_text(self) -> Self:
+        mentions: list[Mention] = [*self.entities]
+        for event in self.events:
+            mentions += [*event.arguments, *filter(None, [event.trigger])]
+        for start, end in [(mention.start, mention.end) for mention in mentions]:
+            if not 0 <= start < end <= len(self.text):
+                raise ValueError(
+                    f"offsets {start}..{end} are not a span of the text,"
+                    f" which has {len(self.text)} characters"
+                )
+        return self
+
+    @property
+    def has_picture(self) -> bool:
+        return self.image is not None or self.regions is not None
+
+    def replace(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+    def warn(self, warning: str) -> Self:
+        return self.replace(warnings=[*(self.warnings or []), warning])

@@ -1,0 +1,67 @@
+"""A picture's candidate boxes with their features, and the VinVL files that hold them."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from common.data.pictures import PictureError
+from common.data.record import Box
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Regions:
+    """Candidates, best first."""
+
+    size: Array
+    """The picture's width and height."""
+    boxes: Array
+    """`[regions, 4]` in pixels."""
+    scores: Array
+    """`[regions]`: the detector's confidence."""
+    features: Array
+    """`[regions, feature size]`"""
+    concept_features: Array | None = None
+    """`[regions, concept size]`, where visual concepts have an encoder of their own."""
+
+    def box(self, index: int) -> Box:
+        left, top, right, bottom = (round(corner, 2) for corner in self.boxes[index].tolist())
+        return left, top, right, bottom
+
+    @property
+    def for_concepts(self) -> Array:
+        return self.features if self.concept_features is None else self.concept_features
+
+
+def read_vinvl(path: Path, max_regions: int) -> Regions:
+    try:
+        with np.load(path, allow_pickle=False) as file:
+            count = min(int(file["num_boxes"]), max_regions)
+            boxes = file["bounding_boxes"][:count].astype(np.float32)
+            features = file["box_features"][:count].astype(np.float16)
+            scores = file["scores"][:count] if "scores" in file else np.ones(count)
+            size = [file["image_w"], file["image_h"]] if "image_w" in file else boxes[:, 2:].max(0)
+        if not count or boxes.shape != (count, 4) or features.shape[:-1] != (count,):
+            raise ValueError(f"{count} boxes, but arrays of {boxes.shape} and {features.shape}")
+        if not (np.isfinite(features).all() and np.isfinite(boxes).all()):
+            raise ValueError("it holds numbers that are not finite")
+        boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 1)  # an answer must have an area
+    except FileNotFoundError as error:
+        raise PictureError(f"{path} is missing") from error
+    except (
+        OSError,
+        EOFError,
+        ValueError,
+        LookupError,
+        TypeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise PictureError(f"{path} cannot be read as a VinVL file: {error}") from error
+    return Regions(np.array(size, np.float32), boxes, scores.astype(np.float32), features)

@@ -1,0 +1,40 @@
+"""Pascal VOC boxes, whose names are the words of the entities that own them."""
+
+from pathlib import Path
+
+from lxml import etree
+from pydantic import ValidationError
+
+from common.data.record import PictureObject, Record
+from common.errors import InputError, first_problem
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_PARSER = etree.XMLParser(resolve_entities=False)
+
+
+def read_voc(path: Path) -> list[PictureObject]:
+    try:
+        root = etree.fromstring(path.read_bytes(), _PARSER)
+    except etree.XMLSyntaxError as error:
+        raise InputError(f"{path}: not valid XML: {error.msg}") from error
+    objects = []
+    for element in root.iterfind("object"):
+        name = (element.findtext("name") or "").strip()
+        box = [element.findtext(f"bndbox/{corner}") for corner in _CORNERS]
+        try:
+            objects.append(PictureObject.model_validate({"name": name, "box": box}))
+        except ValidationError as error:
+            raise InputError(
+                f"{path}, line {element.sourceline}: {first_problem(error)}"
+            ) from error
+    return objects
+
+
+def attach_boxes(record: Record, objects: list[PictureObject]) -> None:
+    """Give each entity the boxes that bear its words. The others become `record.objects`."""
+    names = set()
+    for entity in record.entities:
+        name = record.text[entity.start : entity.end]
+        entity.boxes = [item.box for item in objects if item.name == name]
+        names.add(name)
+    record.objects = [item for item in objects if item.name not in names] or None

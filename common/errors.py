@@ -1,0 +1,23 @@
+"""The exceptions that mean "your input needs fixing"."""
+
+from pydantic import ValidationError
+
+
+class InputError(ValueError):
+    """A mistake in a file or an option. The command prints its message without a traceback."""
+
+
+class RecordError(InputError):
+    """A mistake in one record, which need not stop the others."""
+
+    def __init__(self, message: str, record_id: str | None = None) -> None:
+        super().__init__(message)
+        self.record_id = record_id
+
+
+def first_problem(error: ValidationError) -> str:
+    """One line out of pydantic's report."""
+    problem = error.errors(include_url=False)[0]
+    field = ".".join(map(str, problem["loc"]))
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{field}: {message}" if field else message

@@ -1,0 +1,1 @@
+"""Background text for records: read from files, or written by a language model."""

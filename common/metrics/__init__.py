@@ -1,0 +1,1 @@
+"""Scoring: one matching core, under both `mmie score` and the torchmetrics."""

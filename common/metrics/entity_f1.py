@@ -1,0 +1,34 @@
+"""The entity and grounding metrics as torchmetrics."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+
+from common.data.record import Record
+from common.metrics.matching import CRITERIA, DEFAULT_RULES, Counts, Rules, match_record
+
+
+class EntityF1(Metric):
+    """Micro-averaged F1 of `mner`, `eeg`, `triple` or `triple_no_box`, summed over processes."""
+
+    higher_is_better = True
+    full_state_update = False
+    tally: Tensor
+
+    def __init__(self, name: str, rules: Rules = DEFAULT_RULES, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.criterion, self.rules = CRITERIA[name], rules
+        self.add_state("tally", torch.zeros(3, dtype=torch.long), dist_reduce_fx="sum")
+
+    def update(self, predictions: Sequence[Record], gold: Sequence[Record]) -> None:
+        total = Counts()
+        for expected, predicted in zip(gold, predictions, strict=True):
+            for _, counts in match_record(expected, predicted, self.criterion, self.rules):
+                total.add(counts)
+        self.tally += self.tally.new_tensor([total.correct, total.predicted, total.gold])
+
+    def compute(self) -> Tensor:
+        return torch.tensor(Counts(*self.tally.tolist()).f1, device=self.device)

@@ -1,0 +1,128 @@
+"""The matching core: how many of a record's predictions are right."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from common.data.record import Box, Record
+
+IOU_THRESHOLD = 0.5
+
+Boxes = frozenset[Box]
+
+
+@dataclass(slots=True)
+class Counts:
+    correct: int = 0
+    predicted: int = 0
+    gold: int = 0
+
+    def add(self, other: "Counts") -> None:
+        self.correct += other.correct
+        self.predicted += other.predicted
+        self.gold += other.gold
+
+    @property
+    def precision(self) -> float:
+        return self.correct / max(self.predicted, 1)
+
+    @property
+    def recall(self) -> float:
+        return self.correct / max(self.gold, 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.correct / max(self.predicted + self.gold, 1)
+
+    def as_dict(self) -> dict[str, float]:
+        names = ("precision", "recall", "f1", "correct", "predicted", "gold")
+        return {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The points on which published scorers differ."""
+
+    match: Literal["position", "text"] = "position"
+    inclusive_pixels: bool = False
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """What a metric compares besides the span."""
+
+    type: bool
+    box: bool
+    answer_no_box: bool = False
+    """Score the predictions as if none had a box: the floor that grounding has to beat."""
+
+
+CRITERIA = {
+    "mner": Criterion(type=True, box=False),
+    "eeg": Criterion(type=False, box=True),
+    "triple": Criterion(type=True, box=True),
+    "triple_no_box": Criterion(type=True, box=True, answer_no_box=True),
+}
+DEFAULT_RULES = Rules()
+
+
+def metrics_for(gold: Iterable[Record]) -> list[str]:
+    """The names of the metrics that apply: grounding is scored if any gold entity has a box."""
+    grounded = any(entity.boxes for record in gold for entity in record.entities)
+    return [name for name, criterion in CRITERIA.items() if grounded or not criterion.box]
+
+
+def iou(a: Sequence[float], b: Sequence[float], inclusive_pixels: bool = False) -> float:
+    extra = float(inclusive_pixels)
+    width = min(a[2], b[2]) - max(a[0], b[0]) + extra
+    height = min(a[3], b[3]) - max(a[1], b[1]) + extra
+    if width <= 0 or height <= 0:
+        return 0.0
+    areas = sum((box[2] - box[0] + extra) * (box[3] - box[1] + extra) for box in (a, b))
+    return width * height / (areas - width * height)
+
+
+def boxes_match(
+    gold: Iterable[Box], predicted: Iterable[Box], rules: Rules = DEFAULT_RULES
+) -> bool:
+    """Neither side has a box, or the prediction's first box fits one of the gold's."""
+    answer = next(iter(predicted), None)
+    if answer is None:
+        return not gold
+    return any(iou(box, answer, rules.inclusive_pixels) > IOU_THRESHOLD for box in gold)
+
+
+def match_record(
+    gold: Record, predicted: Record, criterion: Criterion, rules: Rules = DEFAULT_RULES
+) -> Iterator[tuple[str | None, Counts]]:
+    """Counts for each group of entities that agree in all but boxes, with the group's type."""
+    groups: dict[tuple[Hashable, str | None], tuple[set[Boxes], set[Boxes]]]
+    groups = defaultdict(lambda: (set(), set()))
+    gold_boxes = None if criterion.box else 0
+    predicted_boxes = int(criterion.box and not criterion.answer_no_box)
+    for side, (record, most_boxes) in enumerate([(gold, gold_boxes), (predicted, predicted_boxes)]):
+        for entity in record.entities:
+            span: Hashable = (entity.start, entity.end)
+            if rules.match == "text":
+                span = record.text[entity.start : entity.end]
+            key = (span, entity.type if criterion.type else None)
+            groups[key][side].add(frozenset(entity.boxes[:most_boxes]))
+    for (_, type_), (expected, answers) in groups.items():
+        yield type_, Counts(_most_pairs(expected, answers, rules), len(answers), len(expected))
+
+
+def _most_pairs(expected: set[Boxes], answers: set[Boxes], rules: Rules) -> int:
+    """The size of the largest one-to-one matching, found by augmenting paths."""
+    partner: dict[Boxes, Boxes] = {}
+
+    def place(answer: Boxes, tried: set[Boxes]) -> bool:
+        for gold in expected:
+            if gold not in tried and boxes_match(gold, answer, rules):
+                tried.add(gold)
+                if gold not in partner or place(partner[gold], tried):
+                    partner[gold] = answer
+                    return True
+        return False
+
+    return sum(place(answer, set()) for answer in answers)

@@ -1,0 +1,1 @@
+"""Layers and encoders in plain torch."""

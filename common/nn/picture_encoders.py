@@ -1,0 +1,152 @@
+"""Frozen picture encoders from transformers, timm and open_clip, behind one interface."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from safetensors.torch import load_model, save_model
+from torch import Tensor
+from transformers import AutoImageProcessor, AutoModel
+
+from common.data.regions import Array
+from common.errors import InputError
+from common.nn.hardware import autocast
+from common.nn.pretrained import load_pretrained, loading, weights_hash
+
+_CROPS_PER_PASS = {"cpu": 16}  # more would overflow the processor's cache
+_CROPS_PER_GPU_PASS = 256
+
+
+class PictureEncoder(ABC):
+    """One vector for each crop. A crop is squeezed to a square, so that all of it is seen."""
+
+    def __init__(self, model: Any, side: int, mean: Sequence[float], std: Sequence[float]) -> None:
+        self.model = model.eval()
+        self.side = side
+        self._mean, self._std = tuple(mean), tuple(std)
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write what the constructor reads as `saved`."""
+
+    def _encode(self, pixels: Tensor) -> Any:
+        """`[crops, 3, side, side]` to `[crops, feature size]`."""
+        return self.model(pixels)
+
+    def fingerprint(self) -> str:
+        return f"{weights_hash(self.model)} {self.side} {self._mean} {self._std}"
+
+    @torch.inference_mode()
+    def encode_crops(self, pictures: Sequence[tuple[Image.Image, Array]]) -> list[Array]:
+        """For each picture and its `[boxes, 4]`, the features `[boxes, feature size]` in fp16."""
+        device = next(self.model.parameters()).device
+        mean, std = (
+            255 * torch.tensor(v, device=device).view(3, 1, 1) for v in (self._mean, self._std)
+        )
+        crops = (self._crop(picture, box) for picture, boxes in pictures for box in boxes)
+        features = []
+        while group := list(islice(crops, _CROPS_PER_PASS.get(device.type, _CROPS_PER_GPU_PASS))):
+            pixels = torch.from_numpy(np.stack(group)).to(device).permute(0, 3, 1, 2)
+            with autocast(device):
+                features.append(self._encode((pixels - mean) / std).half().cpu())
+        sizes = [len(boxes) for _, boxes in pictures]
+        return [part.numpy() for part in torch.cat(features).split(sizes)] if features else []
+
+    def _crop(self, picture: Image.Image, box: Array) -> Array:
+        left, top = np.floor(box[:2]).tolist()
+        right, bottom = np.ceil(box[2:]).tolist()
+        crop = picture.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+        return np.asarray(crop.resize((self.side, self.side), Image.Resampling.BICUBIC))
+
+
+class TransformersEncoder(PictureEncoder):
+    def __init__(self, name: str, saved: Path | None) -> None:
+        self._whole = load_pretrained(AutoModel, saved or name)
+        self._processor = processor = AutoImageProcessor.from_pretrained(saved or name)
+        size = getattr(processor, "crop_size", None) or processor.size
+        tower = getattr(self._whole, "vision_model", self._whole)  # CLIP and its like have two
+        side = size.get("height") or size["shortest_edge"]
+        super().__init__(tower, side, processor.image_mean, processor.image_std)
+
+    def _encode(self, pixels: Tensor) -> Any:
+        output = self.model(pixel_values=pixels)
+        pooled = output.get("pooler_output")
+        return output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
+
+    def save(self, folder: Path) -> None:
+        with loading(folder):
+            self._whole.save_pretrained(folder)
+            self._processor.save_pretrained(folder)
+
+
+class TimmEncoder(PictureEncoder):
+    def __init__(self, name: str, saved: Path | None) -> None:
+        import timm
+
+        model = timm.create_model(
+            f"local-dir:{saved}" if saved else name, pretrained=True, num_classes=0
+        )
+        inputs = model.pretrained_cfg
+        super().__init__(model, inputs["input_size"][-1], inputs["mean"], inputs["std"])  # type: ignore[index]
+
+    def save(self, folder: Path) -> None:
+        from timm.models._hub import save_for_hf
+
+        save_for_hf(self.model, str(folder), safe_serialization=True)
+
+
+class OpenClipEncoder(PictureEncoder):
+    """`name` is `ARCHITECTURE:WEIGHTS`, with a tag or a file for weights, or `hf-hub:REPO`."""
+
+    def __init__(self, name: str, saved: Path | None) -> None:
+        import open_clip
+
+        architecture, _, weights = name.partition(":")
+        if saved:
+            architecture = f"local-dir:{saved}"
+            model = open_clip.create_model(architecture, load_weights=False, pretrained_text=False)
+            load_model(model.visual, saved / "visual.safetensors")
+        elif architecture in ("hf-hub", "local-dir"):
+            model = open_clip.create_model(architecture := name, require_pretrained=True)
+        else:
+            model = open_clip.create_model(architecture, weights or None, require_pretrained=True)
+        inputs = model.visual.preprocess_cfg
+        self._config = {
+            "model_cfg": open_clip.get_model_config(architecture),
+            "preprocess_cfg": inputs,
+        }
+        super().__init__(model.visual, int(np.max(inputs["size"])), inputs["mean"], inputs["std"])
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        (folder / "open_clip_config.json").write_text(json.dumps(self._config))
+        save_model(self.model, str(folder / "visual.safetensors"))
+
+
+def load_picture_encoder(
+    name: str, side: int | None, device: torch.device, saved: Path | None = None
+) -> PictureEncoder:
+    """The encoder of that name or, given `saved`, the copy of it there."""
+    library, _, rest = name.partition(":")
+    encoder: PictureEncoder
+    with loading(saved or name):
+        if library == "timm":
+            encoder = TimmEncoder(rest, saved)
+        elif library == "open_clip":
+            encoder = OpenClipEncoder(rest, saved)
+        else:
+            encoder = TransformersEncoder(name, saved)
+    encoder.model.to(device)
+    if side and side != encoder.side:
+        encoder.side = side
+        try:
+            encoder.encode_crops([(Image.new("RGB", (1, 1)), np.array([[0, 0, 1, 1]]))])
+        except (AssertionError, RuntimeError, ValueError) as error:
+            raise InputError(f"{name} cannot take crops of {side} pixels: {error}") from error
+    return encoder

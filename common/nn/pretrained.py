@@ -1,0 +1,49 @@
+"""Loading transformers' weights, loudly when they are not all there."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers.utils import logging
+
+from common.console import some
+from common.errors import InputError
+
+
+@contextmanager
+def loading(name: str | Path) -> Iterator[None]:
+    """Turn a failure to find or read a model into a message that names it."""
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()  # it would list the pretraining heads that we leave out
+    if Path(name).is_dir():
+        logging.disable_progress_bar()
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot load {name}: {error}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+def load_pretrained(auto_class: Any, name: str | Path, dtype: torch.dtype = torch.float32) -> Any:
+    """transformers would fill absent weights with random ones; we refuse."""
+    with loading(name):
+        model, report = auto_class.from_pretrained(name, dtype=dtype, output_loading_info=True)
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise InputError(f"{name} lacks weights that the model needs: {some(missing)}")
+    if report["missing_keys"]:
+        getattr(model, "vision_model", model).pooler = None
+    return model
+
+
+def weights_hash(model: torch.nn.Module) -> str:
+    """Tells weights apart by content, wherever they were loaded from."""
+    digest = hashlib.sha256()
+    for _, tensor in sorted(model.state_dict().items()):
+        digest.update(tensor.cpu().contiguous().numpy())
+    return digest.hexdigest()

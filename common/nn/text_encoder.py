@@ -1,0 +1,120 @@
+"""The text encoder that all projects share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModel, PreTrainedModel
+
+from common.errors import InputError
+from common.nn.dropout import speed_up_dropout
+from common.nn.packing import TextBatch, TextBatcher
+from common.nn.pretrained import load_pretrained, loading
+from common.nn.tokenizer import WindowTokenizer
+
+# The families for which a test shows that packed rows give the states of each text alone.
+PACKED_FAMILIES = ("bert", "ernie", "roberta", "xlm-roberta", "camembert")
+MAX_WINDOW = 512
+
+
+@dataclass
+class TextStates:
+    """Each record's states. Masks are False on padding."""
+
+    text: Tensor
+    """`[records, text pieces, hidden]`"""
+    text_mask: Tensor
+    knowledge: Tensor
+    """`[records, knowledge pieces, hidden]`"""
+    knowledge_mask: Tensor
+
+
+def masked_mean(states: Tensor, mask: Tensor) -> Tensor:
+    """`[..., items, hidden]` to `[..., hidden]`; zero where the mask has no item."""
+    weights = mask.unsqueeze(-1)
+    return (states * weights).sum(-2) / weights.sum(-2).clamp(min=1)
+
+
+class TextEncoder(nn.Module):
+    """Any Hugging Face encoder. `batcher` makes its input, and `forward` gives each record's states.
+
+    BERT and RoBERTa families run on packed rows, and can run a range of layers at a time:
+    `unpack(run_layers(embed(batch), batch, 0, 6), batch)`. Other families get a padded row a window.
+    """
+
+    def __init__(self, model: PreTrainedModel, tokenizer_name: str | Path) -> None:
+        super().__init__()
+        config = model.config
+        if config.is_encoder_decoder:
+            raise InputError(
+                f"{tokenizer_name} is an encoder-decoder. Name an encoder, such as BERT."
+            )
+        if getattr(model, "pooler", None) is not None:
+            model.pooler = None  # type: ignore[assignment]  # unused weights would stall DDP
+        speed_up_dropout(model)
+        self.model: nn.Module = model.train()
+        self.config = config
+        self.hidden_size: int = config.hidden_size
+        # RoBERTa numbers its positions from padding_idx + 1.
+        padding_index = getattr(getattr(model, "embeddings", None), "padding_idx", None)
+        self._first_position = 0 if padding_index is None else padding_index + 1
+        self._has_types = getattr(config, "type_vocab_size", 0) > 1
+        positions = getattr(config, "max_position_embeddings", MAX_WINDOW) - self._first_position
+        self.batcher = TextBatcher(
+            WindowTokenizer(tokenizer_name, min(positions, MAX_WINDOW)),
+            packs=config.model_type in PACKED_FAMILIES,
+        )
+        if self.batcher.packs:
+            model.set_attn_implementation("sdpa")  # eager attention would add our boolean mask
+
+    @classmethod
+    def pretrained(cls, name: str) -> Self:
+        return cls(load_pretrained(AutoModel, name), name)
+
+    @classmethod
+    def untrained(cls, folder: Path) -> Self:
+        """The encoder that `save_config` described, for its owner to load weights into."""
+        with loading(folder):
+            return cls(AutoModel.from_config(AutoConfig.from_pretrained(folder)), folder)
+
+    def save_config(self, folder: Path) -> None:
+        self.config.save_pretrained(folder)
+        self.batcher.tokenizer.save(folder)
+
+    def forward(self, batch: TextBatch) -> TextStates:
+        if self.batcher.packs:
+            return self.unpack(self.run_layers(self.embed(batch), batch), batch)
+        types = {"token_type_ids": batch.type_ids} if self._has_types else {}
+        output = self.model(input_ids=batch.ids, attention_mask=(batch.owners > 0).long(), **types)
+        return self.unpack(output.last_hidden_state, batch)
+
+    def embed(self, batch: TextBatch) -> Tensor:
+        """`[rows, width, hidden]`"""
+        rows: Tensor = self.model.get_submodule("embeddings")(
+            input_ids=batch.ids,
+            token_type_ids=batch.type_ids if self._has_types else torch.zeros_like(batch.ids),
+            position_ids=batch.positions + self._first_position,
+        )
+        return rows
+
+    def run_layers(
+        self, rows: Tensor, batch: TextBatch, start: int = 0, stop: int | None = None
+    ) -> Tensor:
+        """Pass `[rows, width, hidden]` through the layers from `start` up to `stop`."""
+        # Block-diagonal. Padding attends to padding, so that no query is left without a key.
+        mask = batch.owners[:, None, :, None] == batch.owners[:, None, None, :]
+        for layer in list(self.model.get_submodule("encoder.layer").children())[start:stop]:
+            rows = layer(rows, mask)
+        return rows
+
+    @staticmethod
+    def unpack(rows: Tensor, batch: TextBatch) -> TextStates:
+        slots = rows.flatten(0, 1)
+        return TextStates(
+            text=nn.functional.embedding(batch.text_slots, slots),
+            text_mask=batch.text_mask,
+            knowledge=nn.functional.embedding(batch.knowledge_slots, slots),
+            knowledge_mask=batch.knowledge_mask,
+        )

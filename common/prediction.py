@@ -1,0 +1,170 @@
+"""A saved model at work on new text and pictures."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import starmap
+from pathlib import Path
+from typing import Any, overload
+
+import torch
+from pydantic import ValidationError
+from torch import nn
+
+from common.console import log
+from common.data.batching import Example, evaluation_batches
+from common.data.record import Record
+from common.data.regions import Regions
+from common.errors import InputError, first_problem
+from common.extractor import Extractor
+from common.knowledge.client import KnowledgeClient
+from common.knowledge.settings import LLMSettings
+from common.nn.hardware import autocast, best_device, best_dtype, to_device
+from common.regions.finder import RegionFinder
+
+PathLike = str | os.PathLike[str]
+Input = Record | Mapping[str, Any] | str
+
+
+class Model:
+    """What `mmie.load` returns."""
+
+    def __init__(
+        self,
+        extractor: Extractor[Any],
+        folder: Path,
+        device: str | None = None,
+        full_precision: bool = False,
+        llm: LLMSettings | None = None,
+    ) -> None:
+        try:
+            self._device = torch.device(device) if device else best_device()
+            self._extractor = extractor.to(self._device)
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(f"Cannot use the device {device}: {error}") from error
+        self._dtype = torch.float32 if full_precision else best_dtype(self._device)
+        for module in extractor.modules():
+            if isinstance(module, nn.Linear):
+                module.to(self._dtype)  # once, where autocast would do it for every batch
+        self._folder = folder.absolute()
+        self._finder: RegionFinder | None = None
+        self._client = KnowledgeClient(llm) if llm and extractor.blueprint.reads_knowledge else None
+        self._said: set[str] = set()
+        if llm and not self._client:
+            self._say_once("This model was trained without knowledge, so none is asked for.")
+
+    @overload
+    def predict(  # type: ignore[overload-overlap]
+        self,
+        text: Input,
+        image: PathLike | None = None,
+        *,
+        knowledge: str | None = None,
+        regions: PathLike | None = None,
+    ) -> Record: ...
+
+    @overload
+    def predict(self, text: Iterable[Input]) -> Iterator[Record]: ...
+
+    def predict(
+        self,
+        text: Input | Iterable[Input],
+        image: PathLike | None = None,
+        *,
+        knowledge: str | None = None,
+        regions: PathLike | None = None,
+    ) -> Record | Iterator[Record]:
+        """The record for one text, or a stream of them, in order, for many.
+
+        One bad input raises `InputError`. Among many, it gives a record with an `error`.
+        """
+        fields = {"image": image, "knowledge": knowledge, "regions": regions}
+        given = {name: value for name, value in fields.items() if value is not None}
+        if isinstance(text, Record | Mapping | str):
+            (result,) = self._predict_batch([_as_record(0, text, **given)])
+            if result.error:
+                raise InputError(result.error)
+            return result
+        if given:
+            raise InputError(f"With many records, `{next(iter(given))}` goes in each record.")
+        batches = evaluation_batches(starmap(_as_record, enumerate(text)))
+        return (result for batch in batches for result in self._predict_batch(batch))
+
+    def _predict_batch(self, records: list[Record]) -> list[Record]:
+        examples = self._with_regions(records)
+        records = self._with_knowledge([example.record for example in examples])
+        sound = [
+            Example(r, e.regions) for r, e in zip(records, examples, strict=True) if not r.error
+        ]
+        with torch.inference_mode(), autocast(self._device, self._dtype):
+            batch = sound and to_device(self._extractor.collate(sound), self._device)
+            results = iter(self._extractor.extract(batch) if sound else [])
+        return [r.replace(entities=[], events=[]) if r.error else next(results) for r in records]
+
+    def _with_regions(self, records: list[Record]) -> list[Example]:
+        examples = [Example(record) for record in records]
+        if not any(record.has_picture for record in records):
+            return examples
+        if (settings := self._extractor.blueprint.regions) is None:
+            self._say_once(
+                "This model was trained without pictures: it ignores them and gives no boxes."
+            )
+            return examples
+        self._finder = self._finder or RegionFinder(
+            settings, self._device, self._folder / "regions"
+        )
+        sources = {}
+        for index, record in enumerate(records):
+            try:
+                if not record.error and (files := self._finder.files(record)):
+                    sources[index] = files
+            except InputError as error:
+                examples[index] = Example(record.replace(error=str(error)))
+        distinct = list(dict.fromkeys(sources.values()))
+        found = dict(zip(distinct, self._finder(distinct), strict=True))
+        for index, source in sources.items():
+            examples[index] = self._example(records[index], found[source])
+        return examples
+
+    def _example(self, record: Record, found: Regions | InputError) -> Example:
+        if isinstance(found, InputError):
+            return Example(record.warn(f"predicted from the text alone: {found}"))
+        size, trained = found.features.shape[1], self._extractor.blueprint.region_size
+        if size != trained:
+            return Example(
+                record.replace(error=f"{record.regions} has {size} features a box, not {trained}")
+            )
+        return Example(record, found)
+
+    def _with_knowledge(self, records: list[Record]) -> list[Record]:
+        if self._client:
+            with_pictures = self._extractor.blueprint.regions is not None
+            return self._client.add_knowledge(
+                records, self._extractor.knowledge_prompt, with_pictures
+            )
+        if not self._extractor.blueprint.reads_knowledge:
+            if any(record.knowledge for record in records):
+                self._say_once("This model was trained without knowledge, and ignores it.")
+        elif not all(record.knowledge or record.error for record in records):
+            self._say_once("Some records have no knowledge. This model does better with it.")
+        return records
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            log.warning(message)
+
+
+def _as_record(position: int, item: Input, **fields: object) -> Record:
+    """The input as a record without labels, which play no part in prediction."""
+    if not isinstance(item, Record | Mapping | str):
+        return Record(
+            id=str(position),
+            text="",
+            error=f"expected a text or a record, not {type(item).__name__}",
+        )
+    given = {"text": item} if isinstance(item, str) else dict(item)
+    name = str(position if given.get("id") is None else given["id"])
+    try:
+        return Record.model_validate(given | fields | {"id": name, "entities": [], "events": []})
+    except ValidationError as error:
+        return Record(id=name, text="", error=first_problem(error))

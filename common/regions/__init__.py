@@ -1,0 +1,1 @@
+"""Pictures into candidate boxes and their features."""

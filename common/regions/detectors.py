@@ -1,0 +1,128 @@
+"""Detectors: a picture in, scored boxes out."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from PIL import Image
+from scipy import ndimage
+from transformers import AutoImageProcessor, AutoModelForObjectDetection
+
+from common.data.regions import Array
+from common.nn.hardware import autocast
+from common.nn.pretrained import load_pretrained, loading, weights_hash
+from common.regions.yolo import YoloProcess
+
+
+class Detections(NamedTuple):
+    boxes: Array
+    """`[detections, 4]` in pixels."""
+    scores: Array
+
+
+class Detector(Protocol):
+    def __call__(self, pictures: Sequence[Image.Image], min_score: float) -> list[Detections]: ...
+
+    def fingerprint(self) -> str:
+        """Changes whenever the detections could."""
+
+    def save(self, folder: Path) -> None:
+        """Write what `load_detector(name, device, folder)` reads."""
+
+
+def load_detector(name: str, device: torch.device, saved: Path | None = None) -> Detector:
+    """The detector of that name or, given `saved`, the copy of it there."""
+    if name == "blobs":
+        return BlobDetector()
+    if name.startswith("ultralytics:"):
+        return UltralyticsDetector(saved or Path(name.removeprefix("ultralytics:")), device)
+    return TransformersDetector(saved or name, device)
+
+
+class TransformersDetector:
+    def __init__(self, name: str | Path, device: torch.device) -> None:
+        self._model = load_pretrained(AutoModelForObjectDetection, name).to(device)
+        with loading(name):
+            self._processor = AutoImageProcessor.from_pretrained(name)
+
+    @torch.inference_mode()
+    def __call__(self, pictures: Sequence[Image.Image], min_score: float) -> list[Detections]:
+        # Only pictures of one shape share a pass: padding would make boxes depend on the batch.
+        by_shape = defaultdict(dict[int, torch.Tensor])
+        for index, picture in enumerate(pictures):
+            pixels = self._processor(_not_too_thin(picture), return_tensors="pt")["pixel_values"]
+            by_shape[pixels.shape][index] = pixels
+        found = {}
+        for group in by_shape.values():
+            with autocast(self._model.device):
+                output = self._model(
+                    pixel_values=torch.cat([*group.values()]).to(self._model.device)
+                )
+            output.logits, output.pred_boxes = output.logits.float(), output.pred_boxes.float()
+            sizes = [pictures[index].size[::-1] for index in group]
+            results = self._processor.post_process_object_detection(output, min_score, sizes)
+            for index, result in zip(group, results, strict=True):
+                found[index] = Detections(
+                    result["boxes"].cpu().numpy(), result["scores"].cpu().numpy()
+                )
+        return [found[index] for index in range(len(pictures))]
+
+    def fingerprint(self) -> str:
+        return weights_hash(self._model) + str(self._processor.to_json_string())
+
+    def save(self, folder: Path) -> None:
+        with loading(folder):
+            self._model.save_pretrained(folder)
+            self._processor.save_pretrained(folder)
+
+
+def _not_too_thin(picture: Image.Image) -> Image.Image:
+    """Stretch a sliver, which resizing would leave no pixel wide. Boxes are relative, so they hold."""
+    least = max(4, max(picture.size) // 16)
+    return picture.resize((max(picture.width, least), max(picture.height, least)))
+
+
+class UltralyticsDetector:
+    def __init__(self, weights: Path, device: torch.device) -> None:
+        self._yolo = YoloProcess(weights, str(device))
+
+    def __call__(self, pictures: Sequence[Image.Image], min_score: float) -> list[Detections]:
+        found = self._yolo.call("detect", [np.asarray(picture) for picture in pictures], min_score)
+        return [Detections(boxes, scores) for boxes, scores in found]
+
+    def fingerprint(self) -> str:
+        return str(self._yolo.call("fingerprint"))
+
+    def save(self, folder: Path) -> None:
+        self._yolo.call("save", folder.absolute())
+
+
+class BlobDetector:
+    """Boxes whatever stands out from a plain ground, as in drawings and product shots."""
+
+    _CONTRAST = 40
+    _LEAST_AREA = 0.002
+
+    def __call__(self, pictures: Sequence[Image.Image], min_score: float) -> list[Detections]:
+        return [self._blobs(np.asarray(picture, dtype=np.int16)) for picture in pictures]
+
+    def _blobs(self, pixels: Array) -> Detections:
+        ground = np.median(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]), 0)
+        blobs, _ = ndimage.label(np.abs(pixels - ground).max(-1) > self._CONTRAST, np.ones((3, 3)))
+        boxes = [
+            (x.start, y.start, x.stop, y.stop)
+            for y, x in ndimage.find_objects(blobs)
+            if (x.stop - x.start) * (y.stop - y.start) >= self._LEAST_AREA * blobs.size
+        ]
+        return Detections(
+            np.array(boxes, np.float32).reshape(-1, 4), np.ones(len(boxes), np.float32)
+        )
+
+    def fingerprint(self) -> str:
+        return "blobs"
+
+    def save(self, folder: Path) -> None:
+        """It has no weights."""

@@ -1,0 +1,128 @@
+"""Records' pictures into regions, the same way in training and in prediction."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torchvision.ops import nms
+
+from common.data.pictures import PictureError, open_picture
+from common.data.record import Record
+from common.data.regions import Array, Regions, read_vinvl
+from common.errors import InputError
+from common.nn.picture_encoders import PictureEncoder, load_picture_encoder
+from common.regions.detectors import Detections, Detector, load_detector
+from common.regions.settings import RegionSettings
+
+PICTURES_PER_PASS = 8
+_SAME_BOX_IOU = 0.8
+_VERSION = 1  # raise it when a change here alters the regions, to retire cached ones
+
+
+def settle(settings: RegionSettings, training: Sequence[Record]) -> RegionSettings:
+    """The settings with no choice left open, given what the training records have."""
+    source = settings.source
+    if source == "auto":
+        source = "vinvl" if any(record.regions for record in training) else "detector"
+    concept_encoder = settings.concept_encoder if any(r.image for r in training) else None
+    if source == "detector" and concept_encoder == settings.encoder:
+        concept_encoder = None
+    return settings.model_copy(update={"source": source, "concept_encoder": concept_encoder})
+
+
+class RegionFinder:
+    """The frozen models that `settings` name or, given `saved`, the copies of them there."""
+
+    def __init__(
+        self, settings: RegionSettings, device: torch.device, saved: Path | None = None
+    ) -> None:
+        self.settings = settings
+        self._detector: Detector | None = None
+        self._encoders: dict[str, PictureEncoder] = {}
+        names = {"concept_encoder": settings.concept_encoder}
+        if settings.source == "detector":
+            self._detector = load_detector(settings.detector, device, saved and saved / "detector")
+            names["encoder"] = settings.encoder
+        for part, name in names.items():
+            if name:
+                self._encoders[part] = load_picture_encoder(
+                    name, settings.crop_size, device, saved and saved / part
+                )
+
+    def save(self, folder: Path) -> None:
+        if self._detector:
+            self._detector.save(folder / "detector")
+        for part, encoder in self._encoders.items():
+            encoder.save(folder / part)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes whenever the regions could: with the settings, or with the weights behind a name."""
+        detector = self._detector and self._detector.fingerprint()
+        parts = (_VERSION, self.settings.max_regions, self.settings.min_score, detector)
+        encoders = {part: encoder.fingerprint() for part, encoder in self._encoders.items()}
+        return hashlib.sha256(repr((parts, encoders)).encode()).hexdigest()[:16]
+
+    def files(self, record: Record) -> tuple[Path, ...]:
+        """The files that the record's regions are made from; none if it has no picture."""
+        if not record.has_picture:
+            return ()
+        if self._detector is None and record.regions is None:
+            raise InputError(
+                "This model works on VinVL features and cannot use a raw picture alone. Give the"
+                " picture's VinVL file as `regions`, or train with --data.regions.source=detector."
+            )
+        if self._encoders and record.image is None:
+            raise InputError("This model needs the picture itself, not only its VinVL file.")
+        vinvl = None if self._detector else record.regions
+        return tuple(filter(None, [vinvl, record.image if self._encoders else None]))
+
+    def __call__(self, sources: Sequence[tuple[Path, ...]]) -> list[Regions | PictureError]:
+        """The regions of each item, which is what `files` gave, or why there are none."""
+        found: list[Regions | PictureError] = []
+        for start in range(0, len(sources), PICTURES_PER_PASS):
+            found += self._find(sources[start : start + PICTURES_PER_PASS])
+        return found
+
+    def _find(self, sources: Sequence[tuple[Path, ...]]) -> list[Regions | PictureError]:
+        errors: dict[int, PictureError] = {}
+        pictures: dict[int, Image.Image] = {}
+        regions: dict[int, Regions] = {}
+        for index, files in enumerate(sources):
+            try:
+                if self._detector is None:
+                    regions[index] = read_vinvl(files[0], self.settings.max_regions)
+                if self._encoders:
+                    pictures[index] = open_picture(files[-1])
+            except PictureError as error:
+                errors[index] = error
+        if self._detector and pictures:
+            detections = self._detector([*pictures.values()], self.settings.min_score)
+            for (index, picture), detected in zip(pictures.items(), detections, strict=True):
+                regions[index] = self._candidates(picture, detected)
+        for part, encoder in self._encoders.items():
+            crops = [(picture, regions[index].boxes) for index, picture in pictures.items()]
+            field = "features" if part == "encoder" else "concept_features"
+            for index, features in zip(pictures, encoder.encode_crops(crops), strict=True):
+                regions[index] = replace(regions[index], **{field: features})
+        return [errors.get(index) or regions[index] for index in range(len(sources))]
+
+    def _candidates(self, picture: Image.Image, detected: Detections) -> Regions:
+        """The best distinct detections and then the whole picture, still without features."""
+        whole = np.array([[0, 0, *picture.size]], np.float32)
+        boxes: Array = detected.boxes.astype(np.float32).clip(0, whole[0, [2, 3, 2, 3]])
+        visible = (boxes[:, 2:] - boxes[:, :2]).min(1) >= 1
+        boxes, scores = boxes[visible], detected.scores[visible].astype(np.float32)
+        kept = nms(torch.from_numpy(boxes), torch.from_numpy(scores), _SAME_BOX_IOU).numpy()
+        kept = kept[: self.settings.max_regions - 1]
+        return Regions(
+            size=whole[0, 2:],
+            boxes=np.concatenate([boxes[kept], whole]),
+            scores=np.append(scores[kept], np.float32(0)),
+            features=np.empty((len(kept) + 1, 0)),
+        )

@@ -1,0 +1,1 @@
+"""One self-contained page of scores and errors."""

@@ -1,0 +1,91 @@
+"""Fills the report's template. The page draws a few examples at a time, from data inside it."""
+
+import base64
+import io
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any, get_args
+
+from jinja2 import Environment, PackageLoader
+
+from common.data.pictures import PictureError, open_picture
+from common.data.record import Entity
+from common.files import write_text
+from common.metrics.scoring import Pair, Score
+from common.report.errors import Kind, Verdict, judge
+
+MOST_PICTURES = 1000  # about 15 MB
+_THUMBNAIL_SIDE = 320
+_CONFUSIONS_SHOWN = 10
+
+
+def write_report(
+    pairs: Sequence[Pair],
+    scores: Mapping[str, Score],
+    path: Path,
+    title: str,
+    notes: Sequence[str] = (),
+) -> None:
+    grounded = "triple" in scores
+    verdicts = [judge(gold, predicted, grounded) for gold, predicted in pairs]
+    images = [gold.image or predicted.image for gold, predicted in pairs]
+    chosen = _pictures_to_embed(images, verdicts)
+    with ThreadPoolExecutor() as pool:
+        pictures = list(pool.map(_thumbnail, chosen))
+    number_of = {image: number for number, image in enumerate(chosen)}
+    examples = [
+        {
+            "id": gold.id,
+            "text": gold.text,
+            "image": image and image.name,
+            "picture": number_of.get(image) if image else None,
+            "warnings": predicted.warnings,
+            "verdicts": [[v.kind, _mention(v.gold), _mention(v.predicted)] for v in own],
+        }
+        for (gold, predicted), image, own in zip(pairs, images, verdicts, strict=True)
+    ]
+    examples.sort(key=lambda example: example["picture"] is None)
+    confusions = Counter(
+        (v.gold.type, v.predicted.type)
+        for v in chain(*verdicts)
+        if v.kind == "type" and v.gold and v.predicted
+    )
+    kinds = Counter(verdict.kind for verdict in chain(*verdicts))
+    environment = Environment(loader=PackageLoader("common.report", "."), autoescape=True)
+    page = environment.get_template("report.html").render(
+        title=title,
+        notes=notes,
+        scores=scores,
+        confusions=confusions.most_common(_CONFUSIONS_SHOWN),
+        kinds={kind: kinds[kind] for kind in get_args(Kind) if grounded or kind != "box"},
+        data={"examples": examples, "pictures": pictures, "mostPictures": MOST_PICTURES},
+    )
+    write_text(path, page)
+
+
+def _mention(entity: Entity | None) -> list[object] | None:
+    return entity and [entity.start, entity.end, entity.type, entity.boxes, entity.score]
+
+
+def _pictures_to_embed(images: list[Path | None], verdicts: list[list[Verdict]]) -> list[Path]:
+    """Taken from each kind of verdict in turn, so that every filter opens on pictures."""
+    by_kind: dict[Kind | None, list[Path | None]] = {}
+    for image, own in zip(images, verdicts, strict=True):
+        for kind in [verdict.kind for verdict in own] or [None]:
+            by_kind.setdefault(kind, []).append(image)
+    return list(dict.fromkeys(filter(None, chain(*zip_longest(*by_kind.values())))))[:MOST_PICTURES]
+
+
+def _thumbnail(path: Path) -> dict[str, Any] | None:
+    try:
+        picture = open_picture(path)
+    except PictureError:
+        return None
+    width, height = picture.size
+    picture.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    picture.save(jpeg := io.BytesIO(), "JPEG", quality=75)
+    source = "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
+    return {"source": source, "width": width, "height": height}

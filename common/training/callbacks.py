@@ -1,0 +1,55 @@
+"""Speed, GPU memory, and a line for each epoch."""
+
+import time
+from typing import Any
+
+import torch
+from lightning import Callback, LightningModule, Trainer
+
+from common.console import log
+
+
+class ExamplesPerSecond(Callback):
+    """Records trained on each second, over all devices, without the time spent on dev."""
+
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._examples, self._seconds, self._since = 0, 0.0, time.perf_counter()
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        now = time.perf_counter()
+        self._examples += len(batch.examples)
+        self._seconds += now - self._since
+        self._since = now
+        pl_module.log(
+            "speed/examples_per_second", self._examples * trainer.world_size / self._seconds
+        )
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._since = time.perf_counter()
+
+
+class PeakGpuMemory(Callback):
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if pl_module.device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats(pl_module.device)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if pl_module.device.type == "cuda":
+            peak = torch.cuda.max_memory_allocated(pl_module.device) / 2**30
+            pl_module.log("speed/peak_gpu_gib", peak, reduce_fx="max", sync_dist=True)
+
+
+class EpochSummary(Callback):
+    """What stays in a job's log when the progress bar has gone."""
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        figures = [
+            f"{name} {100 * value:.2f}"
+            if name.startswith("dev/")
+            else f"{name.partition('/')[2]} {value:.1f}"
+            for name, value in sorted(trainer.callback_metrics.items())
+            if name.startswith(("dev/", "speed/"))
+        ]
+        log.info(f"Epoch {trainer.current_epoch + 1} of {trainer.max_epochs}: {', '.join(figures)}")

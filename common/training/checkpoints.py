@@ -1,0 +1,51 @@
+"""Best-on-dev and last checkpoints, written atomically and read without running code."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.plugins import TorchCheckpointIO
+
+from common.errors import InputError
+from common.files import atomic
+from common.training.module import CHECKPOINT_FORMAT
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        checkpoint: dict[str, Any] = torch.load(path, "cpu", weights_only=True, mmap=True)
+        version = checkpoint["mmie"]["format"]
+    except (pickle.UnpicklingError, RuntimeError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or not a checkpoint of mmie's.") from error
+    if version > CHECKPOINT_FORMAT:
+        raise InputError(f"{path} was written by a newer mmie. Upgrade to read it.")
+    return checkpoint
+
+
+class SafeCheckpointIO(TorchCheckpointIO):
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
+    ) -> None:
+        with atomic(Path(path)) as draft:
+            torch.save(checkpoint, draft)
+
+    def load_checkpoint(self, path: str | Path, *_: Any, **__: Any) -> dict[str, Any]:
+        return read_checkpoint(Path(path))
+
+
+def checkpoint_callbacks(folder: Path, monitor: str) -> tuple[ModelCheckpoint, ModelCheckpoint]:
+    """Two of them, because with a monitor Lightning writes `last` only when there is a new best."""
+    best = ModelCheckpoint(
+        folder,
+        "best",
+        monitor=monitor,
+        mode="max",
+        save_weights_only=True,
+        enable_version_counter=False,
+    )
+    last = ModelCheckpoint(
+        folder, "last", save_on_train_epoch_end=True, enable_version_counter=False
+    )
+    return best, last

@@ -1,0 +1,57 @@
+"""AdamW with a learning rate for each part of a model, and its schedule."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat
+from torch import nn
+from torch.optim import AdamW
+from torch.optim.lr_scheduler import LambdaLR
+
+from common.settings import Settings
+
+
+class OptimizerSettings(Settings):
+    """AdamW and its schedule."""
+
+    encoder_lr: NonNegativeFloat = 6e-5
+    """The learning rate of the pretrained text encoder."""
+    fusion_lr: NonNegativeFloat = 2e-4
+    """The learning rate of new attention layers, which a high rate upsets."""
+    head_lr: NonNegativeFloat = 1.5e-3
+    """The learning rate of all else."""
+    weight_decay: NonNegativeFloat = 0.01
+    warmup: float = Field(default=0.1, ge=0, lt=1)
+    """The share of steps over which the rates rise from zero."""
+    decay: Literal["linear", "none"] = "linear"
+    """What the rates do after that."""
+
+
+def make_optimizer(
+    model: nn.Module, rate_of: Callable[[str], float], settings: OptimizerSettings, fused: bool
+) -> AdamW:
+    """`rate_of` gives a parameter's learning rate from its name. Biases and norms do not decay."""
+    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+    for name, parameter in model.named_parameters():
+        decay = settings.weight_decay if parameter.ndim > 1 else 0.0
+        groups.setdefault((rate_of(name), decay), []).append(parameter)
+    return AdamW(
+        [
+            {"params": group, "lr": rate, "weight_decay": decay}
+            for (rate, decay), group in groups.items()
+        ],
+        fused=fused,
+    )
+
+
+def make_schedule(optimizer: AdamW, settings: OptimizerSettings, total_steps: int) -> LambdaLR:
+    warmup = int(settings.warmup * total_steps)
+
+    def share_of_full_rate(step: int) -> float:
+        if step < warmup:
+            return (step + 1) / warmup
+        return (
+            max(0, total_steps - step) / (total_steps - warmup) if settings.decay == "linear" else 1
+        )
+
+    return LambdaLR(optimizer, share_of_full_rate)

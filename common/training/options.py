@@ -1,0 +1,145 @@
+"""The command line of `mmie <project> ...`: LightningCLI's syntax, over layers of YAML."""
+
+import argparse
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jsonargparse
+from lightning import Trainer
+from lightning.pytorch.cli import LightningArgumentParser
+from pydantic import ValidationError
+
+from common.data.datamodule import DataSettings
+from common.errors import InputError, first_problem
+from common.extractor import EncoderSettings
+from common.training.optimizer import OptimizerSettings
+from common.training.project import Project
+from common.training.trainer import TRAINER_DEFAULTS
+
+CONFIG_FILE = "config.yaml"
+_SESSION_ONLY = ("config", "out", "resume", "run", "model_dir", "ckpt_path", "print_config")
+
+
+@dataclass(frozen=True)
+class Options:
+    data: DataSettings
+    model: EncoderSettings
+    optimizer: OptimizerSettings
+    trainer: dict[str, Any]
+    seed: int
+    wandb: str | None
+    score_test: bool
+    out: Path | None
+    run: Path | None
+    """The earlier run that is resumed or evaluated."""
+    model_dir: Path | None
+    ckpt_path: Path | None
+    yaml: str
+    """All settings, as a run's config.yaml."""
+
+
+def parse_options(project: Project, command: str, arguments: list[str]) -> Options:
+    """Later layers win: default, sample (without data), an earlier run, each --config, the options."""
+    early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    early.add_argument("--config", "-c", action="append", default=[])
+    early.add_argument("--resume" if command == "fit" else "--run", dest="run", type=Path)
+    known, overrides = early.parse_known_args(arguments)
+    layers = [_config_file(project, name) for name in known.config if name != "default"]
+    if known.run and not (known.run / CONFIG_FILE).is_file():
+        raise InputError(f"{known.run} is not a run's folder: it has no {CONFIG_FILE}.")
+    parser = _parser(project, command)
+
+    def parse(*base: Path) -> jsonargparse.Namespace:
+        files = [project.configs / "default.yaml", *base, *layers]
+        return parser.parse_args([*(f"--config={file}" for file in files), *overrides])
+
+    config = parse(known.run / CONFIG_FILE) if known.run else parse()
+    if config.data.root is None and not known.run:
+        config = parse(project.configs / "sample.yaml")
+    for key in [key for key, value in config.data.items() if isinstance(value, Path)]:
+        config.data[key] = config.data[key].expanduser().absolute()  # so that any folder can resume
+    try:
+        parts = parser.instantiate(config)
+    except ValidationError as error:
+        raise InputError(first_problem(error)) from None
+    stored = config.clone()
+    for key in _SESSION_ONLY:
+        stored.pop(key, None)
+    dump = parser.dump(stored, skip_none=False)
+    if config.print_config:
+        print(dump, end="")
+        raise SystemExit
+    return Options(
+        data=parts.data,
+        model=parts.model,
+        optimizer=parts.optimizer,
+        trainer=dict(vars(parts.trainer)),
+        seed=config.seed_everything,
+        wandb=config.wandb,
+        score_test=config.score_test,
+        out=config.get("out"),
+        run=known.run,
+        model_dir=config.get("model_dir"),
+        ckpt_path=config.get("ckpt_path"),
+        yaml=dump,
+    )
+
+
+def _config_names(project: Project) -> list[str]:
+    return sorted(path.stem for path in project.configs.glob("*.yaml"))
+
+
+def _config_file(project: Project, name: str) -> Path:
+    if name in _config_names(project):
+        return project.configs / f"{name}.yaml"
+    if not Path(name).is_file():
+        raise InputError(
+            f"{name} is neither a file nor one of the configs: {', '.join(_config_names(project))}"
+        )
+    return Path(name)
+
+
+def _parser(project: Project, command: str) -> LightningArgumentParser:
+    jsonargparse.set_parsing_settings(docstring_parse_attribute_docstrings=True)
+    parser = LightningArgumentParser(
+        prog=f"mmie {project.name} {command}",
+        description="Options are also keys of a YAML file.",
+        usage="%(prog)s [--config NAME_OR_FILE] [--data.root DIR] [options]",
+        print_config=None,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add(
+        "--config",
+        action="config",
+        help=f"A YAML file or one of: {', '.join(_config_names(project))}. May be repeated.",
+    )
+    add("--print_config", action="store_true", help="Print all settings and stop.")
+    if command == "fit":
+        add("--out", type=Path | None, help="The run's folder. By default a new one under runs/.")
+        add("--resume", type=Path | None, help="Continue the run in this folder.")
+    else:
+        add(
+            "--run",
+            type=Path | None,
+            help="Take the settings, and the model, of the run in this folder.",
+        )
+    if command in ("validate", "test"):
+        add("--model_dir", type=Path | None, help="Evaluate this saved model.")
+        add("--ckpt_path", type=Path | None, help="Evaluate this checkpoint.")
+        add("--out", type=Path | None, help="A new folder for the predictions, metrics and report.")
+    add("--seed_everything", type=int, default=42, help="The seed of all that is random.")
+    add("--wandb", type=str | None, default=None, help="Log to this W&B project as well as to CSV.")
+    add(
+        "--score_test",
+        type=bool,
+        default=True,
+        help="End by scoring the test split. If false, dev.",
+    )
+    parser.add_class_arguments(project.data_settings, "data")
+    parser.add_class_arguments(project.model_settings, "model")
+    parser.add_class_arguments(OptimizerSettings, "optimizer")
+    parser.add_lightning_class_args(Trainer, "trainer")
+    parser.set_defaults({f"trainer.{name}": value for name, value in TRAINER_DEFAULTS.items()})
+    return parser

@@ -1,0 +1,27 @@
+"""What a project hands to the shared run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from common.data.datamodule import DataSettings, RecordDataModule
+from common.extractor import EncoderSettings, Extractor
+from common.training.module import ExtractionModule
+
+
+@dataclass(frozen=True)
+class Project:
+    configs: Path
+    """The folder of its YAML files, with at least default.yaml and sample.yaml."""
+    data_settings: type[DataSettings]
+    model_settings: type[EncoderSettings]
+    datamodule: type[RecordDataModule]
+    module: type[ExtractionModule]
+    extractor: type[Extractor[Any]]
+    write_sample: Callable[[Path], None]
+    """Generates the built-in sample in a new folder."""
+
+    @property
+    def name(self) -> str:
+        return self.extractor.project

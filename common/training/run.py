@@ -1,0 +1,226 @@
+"""A run: prepare, train, export and score, each of which picks up where it stopped."""
+
+import inspect
+import logging
+import os
+import tempfile
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lightning import Trainer, seed_everything
+from lightning.pytorch.utilities import rank_zero_only
+
+from common.console import log
+from common.data.check import fingerprint
+from common.data.datamodule import RecordDataModule
+from common.errors import InputError
+from common.extractor import Extractor
+from common.files import atomic, cache_folder, content_hash, write_text
+from common.metrics.matching import metrics_for
+from common.nn.hardware import keep_freed_memory
+from common.nn.text_encoder import TextEncoder
+from common.regions.finder import RegionFinder
+from common.training.callbacks import EpochSummary, ExamplesPerSecond, PeakGpuMemory
+from common.training.checkpoints import checkpoint_callbacks, read_checkpoint
+from common.training.module import ExtractionModule
+from common.training.options import CONFIG_FILE, Options, parse_options
+from common.training.project import Project
+from common.training.results import SAMPLE_NOTICE, candidate_recall, publish
+from common.training.trainer import device_for, loggers_for, make_trainer
+
+_RUN_FOLDER = "MMIE_RUN_FOLDER"  # how the first process tells the DDP ranks that it starts
+
+
+def run_command(project: Project, command: str, arguments: list[str]) -> None:
+    _quiet_lightning()
+    run = Run(project, parse_options(project, command, arguments))
+    keep_freed_memory()
+    if command == "prepare":
+        run.prepare()
+    elif command == "fit":
+        run.fit()
+    else:
+        run.evaluate("dev" if command == "validate" else "test")
+
+
+class Run:
+    def __init__(self, project: Project, options: Options) -> None:
+        self.project, self.options = project, options
+        seed_everything(options.seed, verbose=False)
+        self.device = device_for(options.trainer["accelerator"])
+        self.data: RecordDataModule = project.datamodule(
+            options.data, options.data.root or _sample_folder(project), options.seed
+        )
+
+    def prepare(self) -> None:
+        if self.options.data.root is None:
+            log.info(SAMPLE_NOTICE)
+        self.data.prepare_training(self.options.model, self.device)
+        for name, split in self.data.splits.items():
+            facts = [
+                f"{len(split):,} records",
+                f"fingerprint {fingerprint(split.records)}",
+                candidate_recall(split),
+            ]
+            log.info(f"{name}: {', '.join(filter(None, facts))}")
+
+    def fit(self) -> None:
+        options = self.options
+        if options.run and options.out and options.run.resolve() != options.out.resolve():
+            raise InputError("A resumed run stays in its own folder: leave out --out.")
+        if not options.run and _is_first_process():
+            _require_unused(options.out, f"continue that run with --resume {options.out}, or ")
+        text_encoder = TextEncoder.pretrained(options.model.text_encoder)
+        self.prepare()
+        module = self._module(self.data.build_extractor(options.model, text_encoder), "dev")
+        folder = self._open_folder()
+        self._train(module, folder)
+
+    def _open_folder(self) -> Path:
+        folder = self.options.run or self.options.out
+        if not _is_first_process():
+            return folder or Path(os.environ.get(_RUN_FOLDER, "runs"))
+        if folder is None:
+            Path("runs").mkdir(exist_ok=True)
+            folder = _new_folder(
+                Path("runs") / f"{self.project.name}-{time.strftime('%Y%m%d-%H%M%S')}"
+            )
+        os.environ[_RUN_FOLDER] = str(folder)
+        return folder
+
+    def _train(self, module: ExtractionModule, folder: Path) -> None:
+        options = self.options
+        monitor = (
+            "dev/triple" if "triple" in module.dev_metrics and self.data.finder else "dev/mner"
+        )
+        best, last = checkpoint_callbacks(folder / "checkpoints", monitor)
+        callbacks = [ExamplesPerSecond(), PeakGpuMemory(), EpochSummary(), best, last]
+        trainer = make_trainer(options.trainer, callbacks, loggers_for(folder, options.wandb))
+        if trainer.is_global_zero:
+            write_text(folder / CONFIG_FILE, options.yaml)
+        for logger in trainer.loggers:
+            logger.log_hyperparams(yaml.safe_load(options.yaml))
+        size = sum(parameter.numel() for parameter in module.parameters()) / 1e6
+        log.info(
+            f"Training {size:.1f}M parameters in {trainer.precision} on {self.device.type}, keeping the best"
+            f" {monitor}. If it stops, continue with --resume {folder}"
+        )
+        last_file, best_file = (
+            folder / "checkpoints" / name for name in ("last.ckpt", "best.ckpt")
+        )
+        trainer.fit(module, self.data, ckpt_path=last_file if last_file.exists() else None)
+        trainer.strategy.barrier()
+
+        if best_file.exists():  # it does not after a trial too short to reach dev
+            module.load_state_dict(read_checkpoint(best_file)["state_dict"])
+        if trainer.is_global_zero:
+            module.extractor.save(folder / "model", self.data.finder)
+        split = "test" if options.score_test and "test" in self.data.splits else "dev"
+        self._score(trainer, module, split, folder)
+
+    def evaluate(self, split: str) -> None:
+        options = self.options
+        if _is_first_process():
+            _require_unused(options.out, "")
+        extractor, saved_regions = self._trained_extractor()
+        regions = extractor.blueprint.regions if options.data.pictures != "ignore" else None
+        prompt = extractor.knowledge_prompt if extractor.blueprint.reads_knowledge else None
+        self.data.region_size = extractor.blueprint.region_size
+        self.data.prepare_evaluation(
+            split, prompt, regions and RegionFinder(regions, self.device, saved_regions)
+        )
+        self._score(
+            make_trainer(options.trainer, [], []),
+            self._module(extractor, split),
+            split,
+            options.out,
+        )
+
+    def _trained_extractor(self) -> tuple[Extractor[Any], Path | None]:
+        """The model to evaluate, and the folder of its own region models if it has one."""
+        options, kind = self.options, self.project.extractor
+        if options.ckpt_path:
+            checkpoint = read_checkpoint(options.ckpt_path)
+            blueprint = kind.blueprint_type.model_validate(checkpoint["mmie"]["blueprint"])
+            extractor = kind(blueprint, TextEncoder.pretrained(blueprint.settings.text_encoder))
+            weights = checkpoint["state_dict"].items()
+            extractor.load_state_dict(
+                {name.removeprefix("extractor."): value for name, value in weights}
+            )
+            return extractor, None
+        folder = options.model_dir or (options.run and options.run / "model")
+        if not folder:
+            raise InputError(
+                "Say what to evaluate: --run RUN, --model_dir DIR or --ckpt_path FILE."
+            )
+        return kind.load(folder), folder / "regions"
+
+    def _module(self, extractor: Extractor[Any], scored_split: str) -> ExtractionModule:
+        self.data.collate = extractor.collate
+        metrics = metrics_for(self.data.splits[scored_split].records)
+        return self.project.module(extractor, self.options.optimizer, metrics)
+
+    def _score(
+        self, trainer: Trainer, module: ExtractionModule, split: str, folder: Path | None
+    ) -> None:
+        (trainer.test if split == "test" else trainer.validate)(module, self.data, verbose=False)
+        if trainer.is_global_zero:
+            f1 = publish(split, module.predictions, module.extractor, self.data, folder)
+            for logger in trainer.loggers:
+                logger.log_metrics(
+                    {f"{split}/{name}": value for name, value in f1.items()}, trainer.global_step
+                )
+                logger.save()
+
+
+def _is_first_process() -> bool:
+    return rank_zero_only.rank == 0
+
+
+def _require_unused(folder: Path | None, other_remedy: str) -> None:
+    if folder and folder.exists() and any(folder.iterdir()):
+        raise InputError(
+            f"{folder} is not empty, and nothing is overwritten: {other_remedy}choose another --out."
+        )
+
+
+def _new_folder(wanted: Path) -> Path:
+    """`wanted` or, if a job that started in the same second took it, a name like it."""
+    try:
+        wanted.mkdir()
+    except FileExistsError:
+        return Path(tempfile.mkdtemp(prefix=f"{wanted.name}-", dir=wanted.parent))
+    return wanted
+
+
+def _sample_folder(project: Project) -> Path:
+    # Named by the generator's source, so that a changed generator never meets an old sample.
+    version = content_hash(Path(inspect.getfile(project.write_sample)))[:8]
+    folder = cache_folder() / "samples" / f"{project.name}-{version}"
+    if not folder.exists():
+        try:
+            with atomic(folder) as draft:
+                project.write_sample(draft)
+        except OSError:
+            if not folder.exists():  # else another job was quicker
+                raise
+    return folder
+
+
+def _quiet_lightning() -> None:
+    """Drop the advice that does not apply to us, and let only the first process speak."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for advice in (
+        "does not have many workers",
+        "exists and is not empty",
+        "smaller than the logging interval",
+        "treespec",
+        "is recommended to use",
+    ):
+        warnings.filterwarnings("ignore", f".*{advice}")
+    if not _is_first_process():
+        log.setLevel(logging.ERROR)

@@ -1,0 +1,55 @@
+"""Multimodal information extraction: `mmie.load(model_dir).predict(text, image)`."""
+
+import os
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from common.data.record import Entity, Record
+from common.errors import InputError, first_problem
+from common.knowledge.settings import LLMSettings
+from common.model_folder import read_manifest
+
+if TYPE_CHECKING:
+    from common.prediction import Model
+
+__all__ = ["Entity", "InputError", "Record", "load"]
+
+PROJECTS = {"mkif": "projects.mkif"}
+"""Each command's package, which has `project.PROJECT` and `extractor.EXTRACTOR`."""
+
+
+def load(
+    model_dir: str | os.PathLike[str],
+    *,
+    device: str | None = None,
+    full_precision: bool = False,
+    llm: Mapping[str, Any] | None = None,
+) -> "Model":
+    """Load the `model/` folder of a run.
+
+    Args:
+        model_dir: The folder. Nothing outside it is read.
+        device: Such as "cpu" or "cuda:1". By default a GPU if there is one.
+        full_precision: Run the network in fp32 rather than the hardware's fastest safe precision.
+        llm: Settings of a language model that writes knowledge for records that have none,
+            such as `{"model": "gpt-4o-mini", "url": "https://api.openai.com/v1"}`.
+    """
+    folder = Path(model_dir)
+    project = read_manifest(folder).get("project")
+    if project not in PROJECTS:
+        raise InputError(
+            f"{folder} holds a model of the project {project!r}, which this mmie lacks."
+        )
+    try:
+        writer = LLMSettings.model_validate(llm) if llm else None
+    except ValidationError as error:
+        raise InputError(f"llm.{first_problem(error)}") from None
+
+    from common.prediction import Model
+
+    extractor = import_module(f"{PROJECTS[project]}.extractor").EXTRACTOR.load(folder)
+    return Model(extractor, folder, device, full_precision, writer)

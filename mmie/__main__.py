@@ -1,0 +1,5 @@
+import sys
+
+from mmie.cli import main
+
+sys.exit(main())

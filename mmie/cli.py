@@ -1,0 +1,109 @@
+"""The `mmie` command's arguments. Heavy libraries are imported only by the commands that use them."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+from common.errors import InputError
+from common.knowledge.settings import LLMSettings
+from mmie import PROJECTS
+
+_STAGES = ("prepare", "fit", "validate", "test")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exits with 0, with 1 if some records failed, or with 2 for a mistake in the input."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    _log_to_standard_error()
+    try:
+        if argv[1:] and argv[0] in PROJECTS and argv[1] in _STAGES:
+            project = import_module(f"{PROJECTS[argv[0]]}.project").PROJECT
+            import_module("common.training.run").run_command(project, argv[1], argv[2:])
+            return 0
+        arguments = _parser().parse_args(argv)
+        return int(getattr(import_module("mmie.commands"), arguments.command)(arguments) or 0)
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (InputError, OSError) as error:
+        print(f"mmie: error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+def _log_to_standard_error() -> None:
+    log = logging.getLogger("mmie")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("mmie", description="Multimodal information extraction.")
+    parser.add_argument("--version", action="version", version=version("mmie"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    for name in PROJECTS:
+        project = command(name, f"prepare data for, train or evaluate {name}")
+        project.add_argument("stage", choices=_STAGES, help="add --help after it for its options")
+
+    predict = command("predict", "run a trained model on new text and pictures")
+    predict.add_argument("model", type=Path, metavar="MODEL_DIR")
+    predict.add_argument(
+        "input", type=Path, nargs="?", metavar="INPUT", help="a JSONL or CoNLL file"
+    )
+    predict.add_argument(
+        "--out", type=Path, metavar="FILE.jsonl", help="instead of standard output"
+    )
+    predict.add_argument("--text", help="one text, instead of INPUT")
+    predict.add_argument("--image", type=Path, metavar="FILE", help="the picture of --text")
+    predict.add_argument("--regions", type=Path, metavar="FILE", help="the VinVL file of --text")
+    predict.add_argument(
+        "--knowledge", type=Path, metavar="PATH", help="knowledge files for the texts"
+    )
+    predict.add_argument("--device", help="such as cpu or cuda:1; by default a GPU if there is one")
+    predict.add_argument("--full-precision", action="store_true", help="run the network in fp32")
+    llm = predict.add_argument_group(
+        "a language model to write missing knowledge, as --data.llm.* in training"
+    )
+    for field in LLMSettings.model_fields:
+        llm.add_argument(f"--llm.{field}", metavar=field.upper())
+
+    score = command("score", "score predictions against gold")
+    report = command("report", "write a page of scores and errors")
+    for scorer in (score, report):
+        scorer.add_argument("gold", type=Path, metavar="GOLD")
+        scorer.add_argument("predictions", type=Path, metavar="PREDICTIONS")
+    report.add_argument("--out", type=Path, required=True, metavar="FILE.html")
+    score.add_argument("--json", action="store_true", help="print JSON rather than tables")
+    score.add_argument("--by-type", action="store_true", help="add the tables by type to the JSON")
+    score.add_argument(
+        "--match", choices=("position", "text"), default="position", help="TIGER matches by text"
+    )
+    score.add_argument(
+        "--inclusive-pixels", action="store_true", help="add one to widths and heights"
+    )
+
+    check = command("check", "print a dataset's counts, fingerprint and problems")
+    check.add_argument("data", type=Path, metavar="DATA", help="a dataset's folder, or one file")
+    check.add_argument("--json", action="store_true", help="print JSON rather than a table")
+    check.add_argument(
+        "--granularity", choices=("fine", "coarse"), default="fine", help="where the data has both"
+    )
+
+    convert = command("convert", "write any supported file as JSONL")
+    convert.add_argument("input", type=Path, metavar="INPUT")
+    convert.add_argument("output", type=Path, metavar="OUTPUT.jsonl")
+    for reader in (check, convert):
+        reader.add_argument(
+            "--knowledge", type=Path, metavar="PATH", help="knowledge files to join in"
+        )
+    return parser

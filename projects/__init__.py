@@ -1,0 +1,1 @@
+"""One self-contained package for each paper."""

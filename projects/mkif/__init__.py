@@ -1,0 +1,1 @@
+"""MKIF: entities, their fine types and their boxes."""

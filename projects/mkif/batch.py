@@ -1,0 +1,178 @@
+"""Examples into the tensors that MKIF reads and learns from.
+
+The words of a batch are numbered through, record after record, and so are its spans: every run of
+up to `span_width` words of one record.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchvision.ops import box_iou
+
+from common.data.batching import Example
+from common.data.record import Entity, Span
+from common.data.regions import Array, Regions
+from common.data.words import WordIndex, split_words
+from common.knowledge.condense import condense
+from common.metrics.matching import IOU_THRESHOLD
+from common.nn.packing import TextBatch, TextBatcher
+from projects.mkif.settings import MKIFBlueprint
+
+NOT_AN_ENTITY = 0
+GEOMETRY_SIZE = 8
+
+
+@dataclass
+class Spans:
+    """Each tensor is `[spans]`."""
+
+    first_word: Tensor
+    last_word: Tensor
+    record: Tensor
+
+    def __getitem__(self, index: Tensor) -> "Spans":
+        return Spans(self.first_word[index], self.last_word[index], self.record[index])
+
+
+@dataclass
+class RegionBatch:
+    """Each tensor is `[records, regions, ...]`. A record without a picture is all padding."""
+
+    features: Tensor
+    concept_features: Tensor | None
+    """None where concepts are found from `features`."""
+    geometry: Tensor
+    mask: Tensor
+
+
+@dataclass
+class Targets:
+    types: Tensor
+    """`[spans]`: `NOT_AN_ENTITY`, or a type's index plus one."""
+    groundable: Tensor
+    """`[spans]`: 1 for an entity with a box."""
+    entities: Tensor
+    """`[entities]`: which spans are gold."""
+    overlaps: Tensor
+    """`[entities, regions]`: g(z), the normalised IoU; all zero where no candidate covers a box."""
+
+
+@dataclass
+class MKIFBatch:
+    examples: Sequence[Example]
+    words: list[Span]
+    """Each word's characters in its record's text."""
+    text: TextBatch
+    spans: Spans
+    regions: RegionBatch | None
+    targets: Targets
+
+
+class MKIFCollator:
+    def __init__(self, blueprint: MKIFBlueprint, batcher: TextBatcher) -> None:
+        self._blueprint, self._batcher = blueprint, batcher
+        self._type_ids = {type_: index + 1 for index, type_ in enumerate(blueprint.types)}
+
+    def __call__(self, examples: Sequence[Example]) -> MKIFBatch:
+        blueprint, settings = self._blueprint, self._blueprint.settings
+        records = [example.record for example in examples]
+        words = [split_words(record.text) for record in records]
+        knowledge = [condense(r.knowledge or "", settings.knowledge_reasoning) for r in records]
+        text = self._batcher(
+            [
+                [r.text[start:end] for start, end in own]
+                for r, own in zip(records, words, strict=True)
+            ],
+            knowledge if blueprint.reads_knowledge else (),
+            settings.knowledge_budget,
+        )
+
+        # Each word starts one span of each width, as far as its record goes.
+        lengths = torch.tensor([len(own) for own in words])
+        record_of = torch.repeat_interleave(lengths)
+        words_left = lengths.cumsum(0)[record_of] - torch.arange(len(record_of))
+        widths = words_left.clamp(max=blueprint.span_width)
+        first_word, first_span = torch.repeat_interleave(widths), widths.cumsum(0) - widths
+        last_word = first_word + torch.arange(len(first_word)) - first_span[first_word]
+        spans = Spans(first_word, last_word, record_of[first_word])
+
+        regions = (
+            self._regions([example.regions for example in examples]) if blueprint.regions else None
+        )
+        gold = self._gold(examples, words, first_span.tolist())
+        targets = self._targets(
+            dict(gold), len(first_word), regions.mask.shape[1] if regions else 0
+        )
+        return MKIFBatch(
+            examples, [word for own in words for word in own], text, spans, regions, targets
+        )
+
+    def _gold(
+        self, examples: Sequence[Example], words: list[list[Span]], first_span: list[int]
+    ) -> Iterator[tuple[int, tuple[Entity, Regions | None]]]:
+        """The span number of each gold entity that has one."""
+        words_before = 0
+        for example, own in zip(examples, words, strict=True):
+            index = WordIndex(own) if example.record.entities else None
+            for entity in example.record.entities:
+                found = index and index.find(entity.start, entity.end)
+                if (
+                    found
+                    and found[1] - found[0] <= self._blueprint.span_width
+                    and entity.type in self._type_ids
+                ):
+                    yield (
+                        first_span[words_before + found[0]] + found[1] - found[0] - 1,
+                        (entity, example.regions),
+                    )
+            words_before += len(own)
+
+    def _targets(
+        self, gold: dict[int, tuple[Entity, Regions | None]], spans: int, regions: int
+    ) -> Targets:
+        types, groundable = np.full(spans, NOT_AN_ENTITY), np.zeros(spans, np.float32)
+        overlaps = torch.zeros(len(gold), regions)
+        for row, (span, (entity, candidates)) in enumerate(gold.items()):
+            types[span], groundable[span] = self._type_ids[entity.type], bool(entity.boxes)
+            if entity.boxes and candidates:
+                iou = box_iou(torch.tensor(candidates.boxes), torch.tensor(entity.boxes)).amax(1)
+                overlaps[row, : len(iou)] = iou * (iou > IOU_THRESHOLD)
+        return Targets(
+            types=torch.from_numpy(types),
+            groundable=torch.from_numpy(groundable),
+            entities=torch.tensor([*gold], dtype=torch.long),
+            overlaps=torch.nn.functional.normalize(overlaps, p=1) if regions else overlaps,
+        )
+
+    def _regions(self, pictures: list[Regions | None]) -> RegionBatch:
+        blueprint = self._blueprint
+        assert blueprint.regions and blueprint.region_size
+        counts = np.array([len(regions.boxes) if regions else 0 for regions in pictures])
+        mask = np.arange(max(1, counts.max())) < counts[:, None]
+        present = [regions for regions in pictures if regions]
+
+        def padded(parts: list[Array], size: int) -> Tensor:
+            array = np.zeros((*mask.shape, size), np.float32)
+            if parts:
+                array[mask] = np.concatenate(parts)
+            return torch.from_numpy(array)
+
+        concept_features = None
+        if blueprint.concept_shape and blueprint.regions.concept_encoder:
+            concept_features = padded([r.for_concepts for r in present], blueprint.concept_shape[1])
+        return RegionBatch(
+            features=padded([regions.features for regions in present], blueprint.region_size),
+            concept_features=concept_features,
+            geometry=padded([_geometry(regions) for regions in present], GEOMETRY_SIZE),
+            mask=torch.from_numpy(mask),
+        )
+
+
+def _geometry(regions: Regions) -> Array:
+    """`[regions, 8]`: corners, width, height and area as shares of the picture, and confidence."""
+    corners = regions.boxes / np.tile(regions.size, 2)
+    sides = corners[:, 2:] - corners[:, :2]
+    return np.column_stack([corners, sides, sides.prod(1), regions.scores])

@@ -1,0 +1,4 @@
+# make train-mkif CONFIG="paper dka_no_conceptual" DATA=folder
+# Table 6: DKA without conceptual descriptions.
+model:
+  dka: {conceptual: false}

@@ -1,0 +1,4 @@
+# make train-mkif CONFIG="paper dka_no_discriminative" DATA=folder
+# Table 6: DKA without discriminative descriptions.
+model:
+  dka: {discriminative: false}

@@ -1,0 +1,4 @@
+# make train-mkif CONFIG="paper gmm" DATA=folder
+# Table A6: concepts by a Gaussian mixture.
+model:
+  kdf: {clustering: gmm}

@@ -1,0 +1,5 @@
+# make train-mkif CONFIG="paper no_dka_no_kdf" DATA=folder
+# Table 6: without DKA and KDF.
+model:
+  dka: {enabled: false}
+  kdf: {global_knowledge: false, object_knowledge: false}

@@ -1,0 +1,4 @@
+# make train-mkif CONFIG="paper no_kdf" DATA=folder
+# Table 6: without KDF.
+model:
+  kdf: {global_knowledge: false, object_knowledge: false}

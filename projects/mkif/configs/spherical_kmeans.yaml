@@ -1,0 +1,4 @@
+# make train-mkif CONFIG="paper spherical_kmeans" DATA=folder
+# Table A6: concepts by spherical k-means.
+model:
+  kdf: {clustering: spherical}

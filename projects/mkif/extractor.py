@@ -1,0 +1,133 @@
+"""MKIF from records to records."""
+
+from itertools import combinations
+
+import torch
+from torch import Tensor
+
+from common.data.batching import Example
+from common.data.record import Box, Entity, Record
+from common.data.words import WordIndex, split_words
+from common.extractor import Extractor
+from common.metrics.matching import boxes_match
+from common.nn.text_encoder import TextEncoder
+from projects.mkif.batch import NOT_AN_ENTITY, MKIFBatch, MKIFCollator, Spans
+from projects.mkif.decoding import Candidate, select_spans
+from projects.mkif.network import MKIF, Encoded
+from projects.mkif.prompts import knowledge_prompt
+from projects.mkif.settings import MKIFBlueprint
+
+
+class MKIFExtractor(Extractor[MKIFBatch]):
+    project = "mkif"
+    blueprint_type = MKIFBlueprint
+    blueprint: MKIFBlueprint
+
+    def __init__(self, blueprint: MKIFBlueprint, text_encoder: TextEncoder) -> None:
+        super().__init__(blueprint, text_encoder)
+        self.network = MKIF(blueprint, text_encoder)
+        self.collate = MKIFCollator(blueprint, text_encoder.batcher)
+
+    @property
+    def text_encoder(self) -> TextEncoder:
+        return self.network.text_encoder
+
+    def knowledge_prompt(self, text: str, with_picture: bool) -> str:
+        return knowledge_prompt(text, with_picture, self.blueprint.topics)
+
+    def losses(self, batch: MKIFBatch) -> dict[str, Tensor]:
+        return self.network.losses(batch)
+
+    def extract(self, batch: MKIFBatch) -> list[Record]:
+        encoded = self.network(batch)
+        scores, types = self.network.type_logits(encoded, batch.spans).softmax(-1).max(-1)
+        (likely,) = torch.where(
+            (types != NOT_AN_ENTITY) & (scores >= self.blueprint.settings.min_score)
+        )
+        spans, type_ids = batch.spans[likely], types[likely].tolist()
+        candidates = list(
+            map(
+                Candidate,
+                spans.first_word.tolist(),
+                spans.last_word.tolist(),
+                scores[likely].tolist(),
+            )
+        )
+        owners, boxes = spans.record.tolist(), self._ground(encoded, spans, batch)
+
+        names = list(self.blueprint.types)
+        entities: list[list[Entity]] = [[] for _ in batch.examples]
+        # Words are numbered through the batch, so spans of two records never overlap.
+        for index in select_spans(candidates, self.blueprint.nested):
+            first, last, score = candidates[index]
+            start, end, type_ = (
+                batch.words[first][0],
+                batch.words[last][1],
+                names[type_ids[index] - 1],
+            )
+            entities[owners[index]].append(
+                Entity(
+                    start=start,
+                    end=end,
+                    text=batch.examples[owners[index]].record.text[start:end],
+                    type=type_,
+                    coarse_type=self.blueprint.types[type_],
+                    boxes=boxes[index],
+                    score=round(score, 4),
+                )
+            )
+        return [
+            example.record.replace(entities=found, events=[], objects=None)
+            for example, found in zip(batch.examples, entities, strict=True)
+        ]
+
+    def _ground(self, encoded: Encoded, spans: Spans, batch: MKIFBatch) -> list[list[Box]]:
+        """Each span's box, or none."""
+        if not (self.blueprint.grounds and batch.regions):
+            return [[] for _ in range(len(spans.record))]
+        groundable = self.network.groundable_logits(encoded, spans) > 0
+        best = self.network.region_logits(encoded, spans, batch.regions.mask).argmax(-1)
+        boxes: list[list[Box]] = []
+        for record, is_shown, region in zip(
+            spans.record.tolist(), groundable.tolist(), best.tolist(), strict=True
+        ):
+            regions = batch.examples[record].regions
+            boxes.append([regions.box(region)] if is_shown and regions else [])
+        return boxes
+
+    def out_of_reach(self, example: Example) -> list[str]:
+        record, regions = example.record, example.regions
+        words = WordIndex(split_words(record.text))
+        candidates = [regions.box(index) for index in range(len(regions.boxes))] if regions else []
+        hidden = {
+            id(inner)
+            for outer, inner in combinations(
+                sorted(record.entities, key=lambda e: (e.start, -e.end)), 2
+            )
+            if inner.start < outer.end and not (self.blueprint.nested and lies_inside(inner, outer))
+        }
+        reasons = []
+        for entity in record.entities:
+            span = words.find(entity.start, entity.end)
+            if span is None:
+                reasons.append("starting or ending off a word's edge")
+            elif span[1] - span[0] > self.blueprint.span_width:
+                reasons.append(f"wider than {self.blueprint.span_width} words")
+            elif entity.type not in self.blueprint.types:
+                reasons.append("of a type not seen in training")
+            elif id(entity) in hidden:
+                reasons.append("overlapping another")
+            elif entity.boxes and not any(boxes_match(entity.boxes, [box]) for box in candidates):
+                reasons.append(
+                    "for eeg and triple, with "
+                    + ("no candidate box that fits" if regions else "a box but no picture")
+                )
+        return reasons
+
+
+def lies_inside(inner: Entity, outer: Entity) -> bool:
+    is_same = (inner.start, inner.end) == (outer.start, outer.end)
+    return outer.start <= inner.start and inner.end <= outer.end and not is_same
+
+
+EXTRACTOR = MKIFExtractor
