@@ -1,4 +1,4 @@
-"""What a project's model must do to be trained, saved and used, and the folder that it is saved in."""
+"""What a project's model must do to be trained, saved and used."""
 
 import json
 import shutil
@@ -32,7 +32,7 @@ class EncoderSettings(Settings):
 
 
 class Blueprint(BaseModel):
-    """All that shapes a model besides its weights: the user's settings, and what the data decided."""
+    """All that shapes a model besides its weights: its settings, and what the data decided."""
 
     settings: EncoderSettings
     regions: RegionSettings | None

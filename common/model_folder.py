@@ -24,6 +24,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged, or not a model of mmie's: {error}") from error
     if version > MODEL_FORMAT:
         raise InputError(
-            f"{folder} has model format {version}, and this mmie reads up to {MODEL_FORMAT}. Upgrade mmie."
+            f"{folder} has model format {version}, and this mmie reads up to {MODEL_FORMAT}."
+            " Upgrade mmie."
         )
     return manifest

@@ -19,7 +19,7 @@ from common.extractor import Extractor
 from common.knowledge.client import KnowledgeClient
 from common.knowledge.settings import LLMSettings
 from common.nn.hardware import autocast, best_device, best_dtype, to_device
-from common.regions.finder import RegionFinder
+from common.regions.finder import RegionFinder, text_only
 
 PathLike = str | os.PathLike[str]
 Input = Record | Mapping[str, Any] | str
@@ -127,7 +127,7 @@ class Model:
 
     def _example(self, record: Record, found: Regions | InputError) -> Example:
         if isinstance(found, InputError):
-            return Example(record.warn(f"predicted from the text alone: {found}"))
+            return Example(text_only(record, found))
         size, trained = found.features.shape[1], self._extractor.blueprint.region_size
         if size != trained:
             return Example(

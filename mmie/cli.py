@@ -1,4 +1,4 @@
-"""The `mmie` command's arguments. Heavy libraries are imported only by the commands that use them."""
+"""The `mmie` command's arguments. Heavy libraries load only in the commands that use them."""
 
 import argparse
 import logging

@@ -45,7 +45,11 @@ def predict(arguments: Namespace) -> int:
                     text=arguments.text, image=arguments.image, regions=arguments.regions
                 )
             ]
-        return knowledge.attach(records, source and split_of(source.stem)) if knowledge else records
+        return (
+            knowledge.attach(records, split_of(source.stem) if source else None)
+            if knowledge
+            else records
+        )
 
     if source and llm:
         lacking = sum(not (record.knowledge or record.error) for record in inputs())
@@ -66,7 +70,8 @@ def predict(arguments: Namespace) -> int:
         sys.stdout.flush()
     if source:
         log.info(
-            f"{tally['all']:,} records: {tally['errors']:,} with an error, {tally['warnings']:,} with a warning"
+            f"{tally['all']:,} records: {tally['errors']:,} with an error,"
+            f" {tally['warnings']:,} with a warning"
         )
     return 1 if tally["errors"] else 0
 

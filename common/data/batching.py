@@ -21,8 +21,12 @@ class Example:
     regions: Regions | None = None
 
 
+FILLER = Example(Record(text=""))
+"""Evens out the ranks' batches in evaluation. It counts for nothing, and alone has no id."""
+
+
 class Draw(NamedTuple):
-    index: int
+    record: int
     hide_knowledge: bool = False
     hide_picture: bool = False
 
@@ -46,7 +50,7 @@ def evaluation_batches(records: Iterable[Record]) -> Iterator[list[Record]]:
 
 @dataclass
 class TrainingBatches:
-    """One rank's batches. They follow from the seed and the epoch alone, so a resumed run has the same."""
+    """One rank's batches. They follow from the seed and the epoch alone, also after resuming."""
 
     record_count: int
     batch_size: int

@@ -52,7 +52,7 @@ def problems(splits: Splits) -> Iterator[str]:
     for name, records in splits.items():
         if not records:
             yield f"{name}: no records"
-        found = {
+        found: dict[str, Sequence[object]] = {
             "missing pictures": [r.image.name for r in records if r.image and not r.image.exists()],
             "missing VinVL files": [
                 r.regions.name for r in records if r.regions and not r.regions.exists()

@@ -14,7 +14,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch.utils.data import DataLoader, Dataset
 
 from common.console import log, some
-from common.data.batching import Draw, Example, TrainingBatches, evaluation_batches
+from common.data.batching import FILLER, Draw, Example, TrainingBatches, evaluation_batches
 from common.data.layout import Granularity
 from common.data.reading import Splits, read_dataset
 from common.data.record import Record
@@ -23,9 +23,10 @@ from common.extractor import Extractor
 from common.knowledge.client import KnowledgeClient, Prompt
 from common.knowledge.files import KnowledgeFile
 from common.knowledge.settings import LLMSettings
+from common.nn.hardware import to_device
 from common.nn.text_encoder import TextEncoder
 from common.regions.cache import cache_regions, load_regions
-from common.regions.finder import RegionFinder, settle
+from common.regions.finder import RegionFinder, settle, text_only
 from common.regions.settings import RegionSettings
 from common.settings import Settings
 
@@ -64,7 +65,9 @@ class PreparedSplit(Dataset[Example]):
     def __len__(self) -> int:
         return len(self.records)
 
-    def __getitem__(self, draw: Draw | int) -> Example:
+    def __getitem__(self, draw: Draw | int | None) -> Example:
+        if draw is None:
+            return FILLER
         index, hide_knowledge, hide_picture = Draw(draw) if isinstance(draw, int) else draw
         record, file = self.records[index], self.region_files[index]
         return Example(
@@ -132,9 +135,9 @@ class RecordDataModule(LightningDataModule, ABC):
     def _require_pictures(self, records: list[Record]) -> None:
         if not any(record.has_picture for record in records):
             raise InputError(
-                f"Found no pictures for {self.root}. CoNLL data needs the folder {self.root / 'images'}"
-                f" (photos named by IMGID) or {self.root / 'vinvl'} (VinVL files); JSONL records need an"
-                " `image`. To use the text alone, add --data.pictures=ignore"
+                f"Found no pictures: there is no folder {self.root / 'images'} (photos named by"
+                f" IMGID) or {self.root / 'vinvl'} (VinVL files), and no record has an `image`."
+                " To use the text alone, add --data.pictures=ignore"
             )
 
     def _prepare(self, splits: Splits, prompt: Prompt | None) -> None:
@@ -152,37 +155,20 @@ class RecordDataModule(LightningDataModule, ABC):
             sources = [self.finder.files(record) for record in records]
         except InputError as error:
             raise InputError(f"{self.root}, {name} split: {error}") from error
-        places = cache_regions(self.finder, filter(None, sources), name)
-        faults = [str(place) for place in places.values() if not isinstance(place, Path)]
-        if faults and (
-            len(faults) == len(places) or len(faults) > max(1, MOST_UNUSABLE_PICTURES * len(places))
-        ):
-            raise InputError(
-                f"{len(faults):,} of the {len(places):,} pictures of the {name} split are unusable:"
-                f" {some(faults, 3)}. Most likely the download is incomplete, or the paths are not"
-                " relative to the file that names them. To train on text alone: --data.pictures=ignore"
-            )
-        if faults:
-            log.warning(
-                f"{name}: records with these pictures go as text alone:\n  " + "\n  ".join(faults)
-            )
-        for source, place in places.items():
-            if isinstance(place, Path):
-                size = load_regions(place).features.shape[1]
-                if self.region_size not in (None, size):
-                    raise InputError(
-                        f"{source[0]} has {size} features a box, not {self.region_size}."
-                    )
-                self.region_size = size
-        prepared = PreparedSplit([], [])
-        for record, source in zip(records, sources, strict=True):
-            place = places.get(source)
-            failed = isinstance(place, InputError)
-            prepared.records.append(
-                record.warn(f"predicted from the text alone: {place}") if failed else record
-            )
-            prepared.region_files.append(place if isinstance(place, Path) else None)
-        return prepared
+        files, faults = cache_regions(self.finder, filter(None, sources), name)
+        _report_unusable(name, [*faults.values()], usable=len(files))
+        for source, file in files.items():
+            size = load_regions(file).features.shape[1]
+            if self.region_size not in (None, size):
+                raise InputError(f"{source[0]} has {size} features a box, not {self.region_size}.")
+            self.region_size = size
+        return PreparedSplit(
+            [
+                text_only(record, faults[source]) if source in faults else record
+                for record, source in zip(records, sources, strict=True)
+            ],
+            [files.get(source) for source in sources],
+        )
 
     def _write_knowledge(self, client: KnowledgeClient, prompt: Prompt) -> None:
         """One job for all splits, so that the count of requests is said once and in full."""
@@ -212,11 +198,15 @@ class RecordDataModule(LightningDataModule, ABC):
     def test_dataloader(self) -> DataLoader[Example]:
         return self._evaluation_loader("test")
 
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, _: int) -> Any:
+        return to_device(batch, device)
+
     def _evaluation_loader(self, split: str) -> DataLoader[Example]:
         """Whole batches are dealt to the ranks: each record counts once, in the same company."""
         assert self.trainer
         edges = accumulate(map(len, evaluation_batches(self.splits[split].records)), initial=0)
-        batches = [range(start, end) for start, end in pairwise(edges)]
+        batches: list[Sequence[int | None]] = [range(start, end) for start, end in pairwise(edges)]
+        batches += [[None]] * (-len(batches) % self.trainer.world_size)
         return self._loader(split, batches[self.trainer.global_rank :: self.trainer.world_size])
 
     def _loader(self, split: str, batches: Any) -> DataLoader[Example]:
@@ -244,6 +234,21 @@ def _with_knowledge_file(splits: Splits, path: Path) -> Splits:
             )
         log.info(f"{name}: {covered:,} of {len(records):,} records have knowledge")
     return {name: list(file.attach(records, name)) for name, records in splits.items()}
+
+
+def _report_unusable(split: str, faults: list[str], usable: int) -> None:
+    total = len(faults) + usable
+    if faults and (not usable or len(faults) > max(1, MOST_UNUSABLE_PICTURES * total)):
+        raise InputError(
+            f"{len(faults):,} of the {total:,} pictures of the {split} split are unusable:"
+            f" {some(faults, 3)}. Most likely the download is incomplete, or the paths are not"
+            " relative to the file that names them."
+            " To use the text alone, add --data.pictures=ignore"
+        )
+    if faults:
+        log.warning(
+            "\n  ".join([f"{split}: these pictures' records go on as text alone:", *faults])
+        )
 
 
 def _each_with_another(files: list[Path | None], seed: int) -> list[Path | None]:

@@ -20,9 +20,9 @@ from common.knowledge.store import AnswerStore, Key
 
 _LONGEST_SIDE = 1024
 _GIVE_UP_AFTER = 20  # failures in a row: something is wrong with the set-up, not with a record
-# A refusal that comes as ordinary text. It is short; a long reply that opens so still says something.
+# A refusal that comes as ordinary text is short. A long reply that opens so still says something.
 _REFUSAL = re.compile(
-    r"(I['’]m sorry|I am sorry|Sorry|I apologi[sz]e|I can(['’]t|not)|I(['’]m| am) (unable|not able))\b.{0,160}",
+    r"(Sorry|I apologi[sz]e|I can(['’]t|not)|I(['’]m| am) (sorry|unable|not able))\b.{0,160}",
     re.DOTALL,
 )
 
@@ -71,7 +71,10 @@ class KnowledgeClient:
 
     def answer(self, requests: Sequence[Request]) -> list[str | NoAnswerError]:
         """Each request's answer, or why its reply was of no use. Raises if a reply never came."""
-        keys = [Key(self._model, r.prompt, r.picture and content_hash(r.picture)) for r in requests]
+        keys = [
+            Key(self._model, r.prompt, content_hash(r.picture) if r.picture else None)
+            for r in requests
+        ]
         answers: dict[Key, str | NoAnswerError] = {
             key: answer for key in set(keys) if (answer := self.store.get(key)) is not None
         }

@@ -14,7 +14,7 @@ class LLMSettings(Settings):
     url: str | None = None
     """An OpenAI-compatible endpoint, such as https://api.openai.com/v1."""
     key_variable: str | None = None
-    """The name of the environment variable that holds the key. For OpenAI itself: OPENAI_API_KEY."""
+    """The environment variable that holds the key. For OpenAI itself, OPENAI_API_KEY by default."""
     send_pictures: bool = True
     """Turn this off for a model that reads only text."""
     max_tokens: PositiveInt = 512

@@ -1,6 +1,7 @@
 """The fastest safe arithmetic for the hardware at hand."""
 
 import ctypes
+import os
 import platform
 from dataclasses import is_dataclass, replace
 from typing import TypeVar, cast
@@ -41,8 +42,13 @@ def to_device(batch: Batch, device: torch.device) -> Batch:
     return replace(batch, **{name: to_device(part, device) for name, part in vars(batch).items()})
 
 
-def keep_freed_memory() -> None:
-    """Stop glibc from handing tensors' memory back to the system, only to fault it in again."""
+def tune_cpu_memory() -> None:
+    """Make a training step on a CPU reuse the last step's memory. Call it before the first."""
+    # oneDNN caches a kernel for each shape. Ours change with every batch, so a large cache only
+    # scatters dead kernels over the heap, which then grows and is slow to search.
+    for capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(capacity, "64")
+    # glibc would hand large tensors' pages back to the system, only to fault them in again.
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4  # from malloc.h
         libc = ctypes.CDLL("libc.so.6")

@@ -92,8 +92,8 @@ class TimmEncoder(PictureEncoder):
         model = timm.create_model(
             f"local-dir:{saved}" if saved else name, pretrained=True, num_classes=0
         )
-        inputs = model.pretrained_cfg
-        super().__init__(model, inputs["input_size"][-1], inputs["mean"], inputs["std"])  # type: ignore[index]
+        inputs: Any = model.pretrained_cfg
+        super().__init__(model, inputs["input_size"][-1], inputs["mean"], inputs["std"])
 
     def save(self, folder: Path) -> None:
         from timm.models._hub import save_for_hf

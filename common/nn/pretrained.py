@@ -16,18 +16,17 @@ from common.errors import InputError
 @contextmanager
 def loading(name: str | Path) -> Iterator[None]:
     """Turn a failure to find or read a model into a message that names it."""
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # it would list the pretraining heads that we leave out
-    if Path(name).is_dir():
-        logging.disable_progress_bar()
+    # No bar for reading or writing weights. Downloads keep theirs, which the hub's client draws.
+    hook = logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True}))
     try:
         yield
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"Cannot load {name}: {error}") from error
     finally:
         logging.set_verbosity(verbosity)
-        if had_bars:
-            logging.enable_progress_bar()
+        logging.set_tqdm_hook(hook)
 
 
 def load_pretrained(auto_class: Any, name: str | Path, dtype: torch.dtype = torch.float32) -> Any:

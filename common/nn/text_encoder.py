@@ -38,10 +38,10 @@ def masked_mean(states: Tensor, mask: Tensor) -> Tensor:
 
 
 class TextEncoder(nn.Module):
-    """Any Hugging Face encoder. `batcher` makes its input, and `forward` gives each record's states.
+    """Any Hugging Face encoder. `batcher` makes its input; `forward` gives each record's states.
 
     BERT and RoBERTa families run on packed rows, and can run a range of layers at a time:
-    `unpack(run_layers(embed(batch), batch, 0, 6), batch)`. Other families get a padded row a window.
+    `unpack(run_layers(embed(batch), batch, 0, 6), batch)`. Others get a padded row a window.
     """
 
     def __init__(self, model: PreTrainedModel, tokenizer_name: str | Path) -> None:
@@ -92,12 +92,11 @@ class TextEncoder(nn.Module):
 
     def embed(self, batch: TextBatch) -> Tensor:
         """`[rows, width, hidden]`"""
-        rows: Tensor = self.model.get_submodule("embeddings")(
+        return self.model.get_submodule("embeddings")(
             input_ids=batch.ids,
             token_type_ids=batch.type_ids if self._has_types else torch.zeros_like(batch.ids),
             position_ids=batch.positions + self._first_position,
         )
-        return rows
 
     def run_layers(
         self, rows: Tensor, batch: TextBatch, start: int = 0, stop: int | None = None

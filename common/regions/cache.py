@@ -8,49 +8,49 @@ from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from pathlib import Path
 
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from common.console import log, progress
 from common.data.pictures import PictureError
 from common.data.regions import Regions
 from common.files import atomic, cache_folder, content_hash
-from common.regions.finder import PICTURES_PER_PASS, RegionFinder
-
-Source = tuple[Path, ...]
+from common.regions.finder import RegionFinder, Source
 
 
 def cache_regions(
     finder: RegionFinder, sources: Iterable[Source], title: str
-) -> dict[Source, Path | PictureError]:
-    """Find the regions that are not cached yet, and give each source's cached file or its fault."""
+) -> tuple[dict[Source, Path], dict[Source, str]]:
+    """Find the regions that are not cached yet. Gives the cached files, and the others' faults."""
     folder = cache_folder() / "regions" / finder.fingerprint
-
-    def locate(source: Source) -> Path | PictureError:
-        try:
-            name = sha256(" ".join(map(content_hash, source)).encode()).hexdigest()
-        except FileNotFoundError as error:
-            return PictureError(f"{error.filename} is missing")
-        except OSError as error:
-            return PictureError(f"{error.filename} cannot be read: {error.strerror}")
-        return folder / name[:2] / f"{name}.safetensors"
-
-    distinct = list(dict.fromkeys(sources))
+    files, faults = {}, {}
     with ThreadPoolExecutor() as pool:
-        places = dict(zip(distinct, pool.map(locate, distinct), strict=True))
-    todo = [
-        (s, place) for s, place in places.items() if isinstance(place, Path) and not place.exists()
-    ]
-    log.info(f"{title}: {len(places):,} pictures, {len(todo):,} of them not yet in {folder}")
-    passes = range(0, len(todo), PICTURES_PER_PASS)
-    for start in progress(passes, "Finding regions", len(passes)):
-        batch = dict(todo[start : start + PICTURES_PER_PASS])
-        for (source, place), found in zip(batch.items(), finder([*batch]), strict=True):
-            if isinstance(found, PictureError):
-                places[source] = PictureError(str(found))  # without the frames, which hold pictures
-                continue
-            with atomic(place) as draft:
-                save_file({k: v.copy() for k, v in vars(found).items() if v is not None}, draft)
-    return places
+        names = {source: pool.submit(_content_name, source) for source in dict.fromkeys(sources)}
+        for source, name in names.items():
+            try:
+                files[source] = folder / name.result()
+            except FileNotFoundError as error:
+                faults[source] = f"{error.filename} is missing"
+            except OSError as error:
+                faults[source] = f"{error.filename} cannot be read: {error.strerror}"
+    todo = [source for source, file in files.items() if not file.exists()]
+    log.info(f"{title}: {len(names):,} pictures, {len(todo):,} of them not yet in {folder}")
+    for source, found in progress(
+        zip(todo, finder(todo), strict=True), "Finding regions", len(todo)
+    ):
+        if isinstance(found, PictureError):
+            faults[source] = str(found)
+            del files[source]
+        else:
+            with atomic(files[source]) as draft:
+                draft.write_bytes(
+                    save({k: v.copy() for k, v in vars(found).items() if v is not None})
+                )
+    return files, faults
+
+
+def _content_name(source: Source) -> str:
+    name = sha256(" ".join(map(content_hash, source)).encode()).hexdigest()
+    return f"{name[:2]}/{name}.safetensors"
 
 
 def load_regions(path: Path) -> Regions:

@@ -51,7 +51,7 @@ class TransformersDetector:
     @torch.inference_mode()
     def __call__(self, pictures: Sequence[Image.Image], min_score: float) -> list[Detections]:
         # Only pictures of one shape share a pass: padding would make boxes depend on the batch.
-        by_shape = defaultdict(dict[int, torch.Tensor])
+        by_shape: dict[torch.Size, dict[int, torch.Tensor]] = defaultdict(dict)
         for index, picture in enumerate(pictures):
             pixels = self._processor(_not_too_thin(picture), return_tensors="pt")["pixel_values"]
             by_shape[pixels.shape][index] = pixels
@@ -80,7 +80,7 @@ class TransformersDetector:
 
 
 def _not_too_thin(picture: Image.Image) -> Image.Image:
-    """Stretch a sliver, which resizing would leave no pixel wide. Boxes are relative, so they hold."""
+    """Stretch a sliver that resizing would leave no pixel wide. Relative boxes still hold."""
     least = max(4, max(picture.size) // 16)
     return picture.resize((max(picture.width, least), max(picture.height, least)))
 

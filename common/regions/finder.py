@@ -1,7 +1,7 @@
 """Records' pictures into regions, the same way in training and in prediction."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,10 @@ from common.nn.picture_encoders import PictureEncoder, load_picture_encoder
 from common.regions.detectors import Detections, Detector, load_detector
 from common.regions.settings import RegionSettings
 
-PICTURES_PER_PASS = 8
+Source = tuple[Path, ...]
+"""The files that a record's regions are made from: its VinVL file, its picture, or both."""
+
+_PICTURES_PER_PASS = 8
 _SAME_BOX_IOU = 0.8
 _VERSION = 1  # raise it when a change here alters the regions, to retire cached ones
 
@@ -33,6 +36,10 @@ def settle(settings: RegionSettings, training: Sequence[Record]) -> RegionSettin
     if source == "detector" and concept_encoder == settings.encoder:
         concept_encoder = None
     return settings.model_copy(update={"source": source, "concept_encoder": concept_encoder})
+
+
+def text_only(record: Record, fault: object) -> Record:
+    return record.warn(f"the picture was not used: {fault}")
 
 
 class RegionFinder:
@@ -62,14 +69,14 @@ class RegionFinder:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes whenever the regions could: with the settings, or with the weights behind a name."""
+        """Changes whenever the regions could: with a setting, or the weights behind a name."""
         detector = self._detector and self._detector.fingerprint()
         parts = (_VERSION, self.settings.max_regions, self.settings.min_score, detector)
         encoders = {part: encoder.fingerprint() for part, encoder in self._encoders.items()}
         return hashlib.sha256(repr((parts, encoders)).encode()).hexdigest()[:16]
 
-    def files(self, record: Record) -> tuple[Path, ...]:
-        """The files that the record's regions are made from; none if it has no picture."""
+    def files(self, record: Record) -> Source:
+        """Empty for a record with no picture."""
         if not record.has_picture:
             return ()
         if self._detector is None and record.regions is None:
@@ -82,14 +89,12 @@ class RegionFinder:
         vinvl = None if self._detector else record.regions
         return tuple(filter(None, [vinvl, record.image if self._encoders else None]))
 
-    def __call__(self, sources: Sequence[tuple[Path, ...]]) -> list[Regions | PictureError]:
-        """The regions of each item, which is what `files` gave, or why there are none."""
-        found: list[Regions | PictureError] = []
-        for start in range(0, len(sources), PICTURES_PER_PASS):
-            found += self._find(sources[start : start + PICTURES_PER_PASS])
-        return found
+    def __call__(self, sources: Sequence[Source]) -> Iterator[Regions | PictureError]:
+        """Each source's regions in turn, or why it has none."""
+        for start in range(0, len(sources), _PICTURES_PER_PASS):
+            yield from self._find(sources[start : start + _PICTURES_PER_PASS])
 
-    def _find(self, sources: Sequence[tuple[Path, ...]]) -> list[Regions | PictureError]:
+    def _find(self, sources: Sequence[Source]) -> list[Regions | PictureError]:
         errors: dict[int, PictureError] = {}
         pictures: dict[int, Image.Image] = {}
         regions: dict[int, Regions] = {}

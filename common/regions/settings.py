@@ -15,7 +15,7 @@ class RegionSettings(Settings):
     encoder: str = "facebook/dinov2-small"
     """Encodes the detector's crops: a transformers model, timm:NAME or open_clip:NAME:WEIGHTS."""
     concept_encoder: str | None = None
-    """A second encoder, for visual concepts. Without it, or without photos, they use the regions' features."""
+    """An encoder for visual concepts. Without it, or photos, they use the regions' features."""
     max_regions: PositiveInt = 32
     """Candidates kept for each picture."""
     min_score: float = Field(default=0.1, ge=0, le=1)

@@ -67,14 +67,14 @@ def write_report(
 
 
 def _mention(entity: Entity | None) -> list[object] | None:
-    return entity and [entity.start, entity.end, entity.type, entity.boxes, entity.score]
+    return [entity.start, entity.end, entity.type, entity.boxes, entity.score] if entity else None
 
 
 def _pictures_to_embed(images: list[Path | None], verdicts: list[list[Verdict]]) -> list[Path]:
     """Taken from each kind of verdict in turn, so that every filter opens on pictures."""
-    by_kind: dict[Kind | None, list[Path | None]] = {}
+    by_kind: dict[str, list[Path | None]] = {}
     for image, own in zip(images, verdicts, strict=True):
-        for kind in [verdict.kind for verdict in own] or [None]:
+        for kind in [verdict.kind for verdict in own] or ["no entities"]:
             by_kind.setdefault(kind, []).append(image)
     return list(dict.fromkeys(filter(None, chain(*zip_longest(*by_kind.values())))))[:MOST_PICTURES]
 

@@ -1,7 +1,7 @@
 """The base LightningModule: trains and scores any extractor."""
 
 from collections.abc import Sequence
-from itertools import chain, zip_longest
+from itertools import chain
 from typing import Any, Protocol
 
 import torch
@@ -10,12 +10,11 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 from torchmetrics import MetricCollection
 
-from common.data.batching import Example
+from common.data.batching import FILLER, Example
 from common.data.record import Record
 from common.errors import InputError
 from common.extractor import Extractor
 from common.metrics.entity_f1 import EntityF1
-from common.nn.hardware import to_device
 from common.training.optimizer import OptimizerSettings, make_optimizer, make_schedule
 
 CHECKPOINT_FORMAT = 1
@@ -66,11 +65,6 @@ class ExtractionModule(LightningModule):
         elif gradient_clip_val:
             torch.nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
 
-    def transfer_batch_to_device(
-        self, batch: Any, device: torch.device, dataloader_idx: int
-    ) -> Any:
-        return to_device(batch, device)
-
     def on_train_epoch_start(self) -> None:
         # Checkpoints hold no random state, so a resumed run repeats another only if epochs reseed.
         seed = self.trainer.datamodule.seed  # type: ignore[attr-defined]
@@ -102,14 +96,15 @@ class ExtractionModule(LightningModule):
         ranks: list[Any] = [self._batches] * self.trainer.world_size
         if len(ranks) > 1:
             torch.distributed.all_gather_object(ranks, self._batches)
-        self.predictions = list(chain(*chain(*zip_longest(*ranks, fillvalue=[]))))
+        records = chain(*chain(*zip(*ranks, strict=True)))
+        self.predictions = [record for record in records if record.id != FILLER.record.id]
         self._batches = []
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         blueprint = self.extractor.blueprint.model_dump(mode="json")
         checkpoint["mmie"] = {"format": CHECKPOINT_FORMAT, "blueprint": blueprint}
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+    def require_same_data(self, checkpoint: dict[str, Any]) -> None:
         """Refuse weights that were learned for other labels or inputs."""
         saved = type(self.extractor.blueprint).model_validate(checkpoint["mmie"]["blueprint"])
         changed = [

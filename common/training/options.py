@@ -18,7 +18,7 @@ from common.training.project import Project
 from common.training.trainer import TRAINER_DEFAULTS
 
 CONFIG_FILE = "config.yaml"
-_SESSION_ONLY = ("config", "out", "resume", "run", "model_dir", "ckpt_path", "print_config")
+_NOT_STORED = ("config", "out", "resume", "run", "model_dir", "ckpt_path", "print_config")
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Options:
 
 
 def parse_options(project: Project, command: str, arguments: list[str]) -> Options:
-    """Later layers win: default, sample (without data), an earlier run, each --config, the options."""
+    """Later layers win: default, sample (without data), an earlier run, each --config, flags."""
     early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     early.add_argument("--config", "-c", action="append", default=[])
     early.add_argument("--resume" if command == "fit" else "--run", dest="run", type=Path)
@@ -57,6 +57,8 @@ def parse_options(project: Project, command: str, arguments: list[str]) -> Optio
     config = parse(known.run / CONFIG_FILE) if known.run else parse()
     if config.data.root is None and not known.run:
         config = parse(project.configs / "sample.yaml")
+    if known.run and command != "prepare":
+        _require_same_model(config, parser.parse_path(known.run / CONFIG_FILE))
     for key in [key for key, value in config.data.items() if isinstance(value, Path)]:
         config.data[key] = config.data[key].expanduser().absolute()  # so that any folder can resume
     try:
@@ -64,7 +66,7 @@ def parse_options(project: Project, command: str, arguments: list[str]) -> Optio
     except ValidationError as error:
         raise InputError(first_problem(error)) from None
     stored = config.clone()
-    for key in _SESSION_ONLY:
+    for key in _NOT_STORED:
         stored.pop(key, None)
     dump = parser.dump(stored, skip_none=False)
     if config.print_config:
@@ -84,6 +86,13 @@ def parse_options(project: Project, command: str, arguments: list[str]) -> Optio
         ckpt_path=config.get("ckpt_path"),
         yaml=dump,
     )
+
+
+def _require_same_model(config: jsonargparse.Namespace, stored: jsonargparse.Namespace) -> None:
+    """A checkpoint or a saved model would silently overrule these."""
+    for key, value in config.items():
+        if key.startswith(("model.", "optimizer.")) and value != stored[key]:
+            raise InputError(f"That run has {key}={stored[key]}. To change it, start a new run.")
 
 
 def _config_names(project: Project) -> list[str]:

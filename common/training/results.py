@@ -27,7 +27,8 @@ def candidate_recall(split: PreparedSplit) -> str | None:
             hits += [any(boxes_match(e.boxes, [box]) for box in candidates) for e in grounded]
     if not hits or not any(split.region_files):
         return None
-    return f"candidate recall {100 * sum(hits) / len(hits):.1f}% ({sum(hits):,} of {len(hits):,} entities with a box)"
+    share = f"{sum(hits):,} of {len(hits):,} entities with a box"
+    return f"candidate recall {100 * sum(hits) / len(hits):.1f}% ({share})"
 
 
 def publish(
@@ -49,9 +50,7 @@ def publish(
         f"Gold entities out of reach, {why}: {count:,}." for why, count in reasons.most_common()
     ]
     if len(predictions) < len(split):
-        notes.append(
-            f"Only {len(predictions):,} of {len(split):,} records were predicted; the rest count as empty."
-        )
+        notes.append(f"Only {len(predictions):,} of {len(split):,} records were predicted.")
 
     console = plain_console()
     console.print(f"Scores on the {name} split, {len(split):,} records", *tables(scores), sep="\n")

@@ -20,7 +20,7 @@ from common.errors import InputError
 from common.extractor import Extractor
 from common.files import atomic, cache_folder, content_hash, write_text
 from common.metrics.matching import metrics_for
-from common.nn.hardware import keep_freed_memory
+from common.nn.hardware import tune_cpu_memory
 from common.nn.text_encoder import TextEncoder
 from common.regions.finder import RegionFinder
 from common.training.callbacks import EpochSummary, ExamplesPerSecond, PeakGpuMemory
@@ -37,7 +37,8 @@ _RUN_FOLDER = "MMIE_RUN_FOLDER"  # how the first process tells the DDP ranks tha
 def run_command(project: Project, command: str, arguments: list[str]) -> None:
     _quiet_lightning()
     run = Run(project, parse_options(project, command, arguments))
-    keep_freed_memory()
+    if run.device.type == "cpu":
+        tune_cpu_memory()
     if command == "prepare":
         run.prepare()
     elif command == "fit":
@@ -96,8 +97,14 @@ class Run:
         monitor = (
             "dev/triple" if "triple" in module.dev_metrics and self.data.finder else "dev/mner"
         )
-        best, last = checkpoint_callbacks(folder / "checkpoints", monitor)
-        callbacks = [ExamplesPerSecond(), PeakGpuMemory(), EpochSummary(), best, last]
+        last_file, best_file = (
+            folder / "checkpoints" / name for name in ("last.ckpt", "best.ckpt")
+        )
+        if last_file.exists():
+            module.require_same_data(read_checkpoint(last_file))
+        callbacks = [ExamplesPerSecond(), PeakGpuMemory(), EpochSummary()]
+        if options.trainer["enable_checkpointing"] is not False:
+            callbacks += checkpoint_callbacks(folder / "checkpoints", monitor)
         trainer = make_trainer(options.trainer, callbacks, loggers_for(folder, options.wandb))
         if trainer.is_global_zero:
             write_text(folder / CONFIG_FILE, options.yaml)
@@ -105,16 +112,13 @@ class Run:
             logger.log_hyperparams(yaml.safe_load(options.yaml))
         size = sum(parameter.numel() for parameter in module.parameters()) / 1e6
         log.info(
-            f"Training {size:.1f}M parameters in {trainer.precision} on {self.device.type}, keeping the best"
-            f" {monitor}. If it stops, continue with --resume {folder}"
-        )
-        last_file, best_file = (
-            folder / "checkpoints" / name for name in ("last.ckpt", "best.ckpt")
+            f"Training {size:.1f}M parameters in {trainer.precision} on {self.device.type},"
+            f" keeping the best {monitor}. If it stops, continue with --resume {folder}"
         )
         trainer.fit(module, self.data, ckpt_path=last_file if last_file.exists() else None)
         trainer.strategy.barrier()
 
-        if best_file.exists():  # it does not after a trial too short to reach dev
+        if best_file.exists():  # else there were no checkpoints, and the last weights stand
             module.load_state_dict(read_checkpoint(best_file)["state_dict"])
         if trainer.is_global_zero:
             module.extractor.save(folder / "model", self.data.finder)
@@ -130,7 +134,7 @@ class Run:
         prompt = extractor.knowledge_prompt if extractor.blueprint.reads_knowledge else None
         self.data.region_size = extractor.blueprint.region_size
         self.data.prepare_evaluation(
-            split, prompt, regions and RegionFinder(regions, self.device, saved_regions)
+            split, prompt, RegionFinder(regions, self.device, saved_regions) if regions else None
         )
         self._score(
             make_trainer(options.trainer, [], []),
@@ -177,13 +181,13 @@ class Run:
 
 
 def _is_first_process() -> bool:
-    return rank_zero_only.rank == 0
+    return getattr(rank_zero_only, "rank", 0) == 0
 
 
 def _require_unused(folder: Path | None, other_remedy: str) -> None:
     if folder and folder.exists() and any(folder.iterdir()):
         raise InputError(
-            f"{folder} is not empty, and nothing is overwritten: {other_remedy}choose another --out."
+            f"{folder} is not empty and stays as it is: {other_remedy}choose another --out."
         )
 
 

@@ -41,7 +41,7 @@ def make_trainer(
 ) -> Trainer:
     torch.backends.cuda.matmul.allow_tf32 = True
     chosen = {name: value for name, value in options.items() if value is not None}
-    defaults = {
+    defaults: dict[str, Any] = {
         "precision": _PRECISIONS[best_dtype(device_for(chosen.get("accelerator")))],
         "logger": loggers or False,
         "enable_progress_bar": sys.stdout.isatty(),

@@ -1,4 +1,4 @@
-"""Object-level knowledge: visual concepts, discovered by clustering the training pictures' regions."""
+"""Object-level knowledge: visual concepts, found by clustering the training pictures' regions."""
 
 import random
 from collections.abc import Iterable

@@ -43,7 +43,8 @@ class MKIFDataModule(RecordDataModule):
             self.settings.knowledge or not self.client
         ):
             raise InputError(
-                "A prompt ablation needs knowledge written anew: set --data.llm.model, and no --data.knowledge."
+                "A prompt ablation needs knowledge written anew:"
+                " set --data.llm.model, and no --data.knowledge."
             )
         super().prepare_training(model, device)
         types = _hierarchy(self.splits["train"].records)
@@ -72,7 +73,7 @@ class MKIFDataModule(RecordDataModule):
             nested=any(map(_has_nested_entities, records)),
             reads_knowledge=settings.knowledge_budget != 0 and any(r.knowledge for r in records),
             topics=self.settings.topics,
-            regions=self.finder and self.finder.settings,
+            regions=self.finder.settings if self.finder else None,
             region_size=self.region_size,
             grounds=grounds,
             concept_shape=None if centres is None else centres.shape,

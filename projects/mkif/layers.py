@@ -46,8 +46,8 @@ class CAT(nn.Module):
         )
         attended = self.attention_out(attended.transpose(1, 2).flatten(2)) * has_memory[..., None]
         states = self.attention_norm(states + self.dropout(attended))
-        states = self.out_norm(states + self.dropout(self.contract(F.gelu(self.expand(states)))))
-        return states
+        change = self.contract(F.gelu(self.expand(states)))
+        return self.out_norm(states + self.dropout(change))
 
     def _split(self, states: Tensor) -> Tensor:
         return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)
@@ -99,5 +99,5 @@ class SpanClassifier(nn.Module):
         self.out.bias.data.copy_(prior_logits)
 
     def forward(self, words: WordStates, widths: Tensor, spans: Spans) -> Tensor:
-        logits: Tensor = self.out(self.dropout(F.gelu(self.hidden(words, widths, spans))))
+        logits = self.out(self.dropout(F.gelu(self.hidden(words, widths, spans))))
         return logits.float()

@@ -40,8 +40,7 @@ class VisualEncoder(nn.Module):
             states = states + self.geometry(
                 4 * regions.geometry - 2
             )  # from 0..1 to about unit variance
-        normed: Tensor = self.norm(states.float())
-        return normed
+        return self.norm(states.float())
 
 
 class CMI(nn.Module):
@@ -61,7 +60,7 @@ class CMI(nn.Module):
         region_mask: Tensor,
         keep: int | None,
     ) -> Tensor:
-        """H_CMI, `[records, pieces + regions, size]`, of which only the first `keep` rows are computed."""
+        """The first `keep` rows of H_CMI, which is `[records, pieces + regions, size]`."""
         both = torch.cat(
             [
                 self.text_from_regions(text, regions, region_mask),
@@ -69,8 +68,7 @@ class CMI(nn.Module):
             ],
             1,
         )
-        states: Tensor = self.joint(both[:, :keep], both, torch.cat([text_mask, region_mask], 1))
-        return states
+        return self.joint(both[:, :keep], both, torch.cat([text_mask, region_mask], 1))
 
 
 class DKA(nn.Module):
@@ -116,7 +114,7 @@ class KDF(nn.Module):
             self.register_buffer("centres", torch.zeros(concept_shape))
 
     def set_concepts(self, centres: Tensor) -> None:
-        """The centres stay fixed for lookup. The table φ_v starts from them, at unit scale, and learns."""
+        """The centres stay fixed, for lookup. φ_v starts from them, at unit scale, and learns."""
         assert self.concepts
         self.centres.copy_(centres)
         self.concepts.weight.data.copy_(centres / centres.square().mean().sqrt().clamp(min=1e-6))
@@ -212,18 +210,16 @@ class MKIF(nn.Module):
         for layer in list(self.cmi)[:-1]:
             both = layer(states, mask, regions, region_mask, None)
             states, regions = both[:, : mask.shape[1]], both[:, mask.shape[1] :]
-        pieces: Tensor = self.cmi[-1](states, mask, regions, region_mask, text.text.shape[1])
-        return pieces
+        return self.cmi[-1](states, mask, regions, region_mask, text.text.shape[1])
 
     def type_logits(self, encoded: Encoded, spans: Spans) -> Tensor:
         """`[spans, 1 + types]`"""
-        logits: Tensor = self.type_head(encoded.words, self.widths, spans)
-        return logits
+        return self.type_head(encoded.words, self.widths, spans)
 
     def groundable_logits(self, encoded: Encoded, spans: Spans) -> Tensor:
         """`[spans]`"""
         assert self.groundable_head
-        logits: Tensor = self.groundable_head(encoded.words, self.widths, spans)
+        logits = self.groundable_head(encoded.words, self.widths, spans)
         return logits[:, 0]
 
     def region_logits(self, encoded: Encoded, spans: Spans, region_mask: Tensor) -> Tensor:
@@ -236,7 +232,7 @@ class MKIF(nn.Module):
         return logits.masked_fill(~region_mask[spans.record], -1e4)
 
     def losses(self, batch: MKIFBatch) -> dict[str, Tensor]:
-        """The paper's four terms. Its sums over a text's spans are averaged over the batch's records."""
+        """The paper's four terms. Its sums over a text's spans are averaged over the records."""
         encoded, targets, records = self(batch), batch.targets, len(batch.examples)
         gold = batch.spans[targets.entities]
         log_probabilities = self.type_logits(encoded, batch.spans).log_softmax(-1)
@@ -250,7 +246,7 @@ class MKIF(nn.Module):
             types = targets.types[targets.entities] - (NOT_AN_ENTITY + 1)
             losses["dka"] = F.cross_entropy(logits, types, reduction="sum") / records
         if self.groundable_head and batch.regions:
-            # Without its picture a record can only be answered "no box", so it teaches nothing here.
+            # Without its picture a record is always answered "no box", so it teaches nothing here.
             has_picture = batch.regions.mask.any(-1)[batch.spans.record]
             losses["groundable"] = (
                 F.binary_cross_entropy_with_logits(
@@ -268,5 +264,5 @@ class MKIF(nn.Module):
 
 
 def _dot_with_own(vectors: Tensor, tables: Tensor, record: Tensor) -> Tensor:
-    """Each of `[n, size]` against its record's rows of `[records, rows, size]`, giving `[n, rows]`."""
+    """Each of `[n, size]` against its record's rows of `[records, rows, size]`: `[n, rows]`."""
     return (tables[record].float() * vectors.float()[:, None]).sum(-1)

@@ -25,14 +25,16 @@ def knowledge_prompt(text: str, with_picture: bool, topics: Collection[Topic]) -
 
 
 def conceptual_prompt(type_: str) -> str:
-    return f"Please describe both the textual and visual concept of the given word, briefly: {spoken(type_)}"
+    word = spoken(type_)
+    return f"Please describe both the textual and visual concept of the given word, briefly: {word}"
 
 
 def discriminative_prompt(type_: str, sibling: str, coarse_type: str) -> str:
     first, second = spoken(type_), spoken(sibling)
     return (
-        f"{first} and {second} belong to the category {spoken(coarse_type)}. Please provide useful"
-        f" features for distinguishing the original class {first} from the similar class {second}, briefly."
+        f"{first} and {second} belong to the category {spoken(coarse_type)}. Please provide"
+        f" useful features for distinguishing the original class {first} from the similar class"
+        f" {second}, briefly."
     )
 
 

@@ -1,7 +1,7 @@
 """The built-in sample: generated drawings, under sentences that name what they show.
 
 A name such as "Juno" may be a boat or a cat, and only the picture tells which, and where it is.
-The picture also has scenery, which is never the answer. A town is typed from the text and has no box.
+Scenery is never the answer. A town is typed from the text, and has no box.
 """
 
 import random
@@ -21,8 +21,11 @@ _COARSE_TYPES = {
     "car": "vehicle",
     "town": "place",
 }
-_NAMES = ["Juno", "Pepper", "Atlas", "Biscuit", "Comet", "Miss Daisy", "Echo", "Fable", "Old Ginger", "Hazel", "Indigo", "Little Jasper", "Kiwi", "Luna", "Marble", "Nova", "Olive", "Captain Pip", "Quill", "Rusty"]  # noqa: E501
-_TOWNS = ["Lisbon", "Oslo", "Nairobi", "Kyoto", "Lima", "Cape Town", "Dublin", "Hanoi", "New Delhi", "Quebec"]
+_NAMES = (
+    "Juno", "Pepper", "Atlas", "Biscuit", "Comet", "Miss Daisy", "Echo", "Fable", "Old Ginger",
+    "Hazel", "Indigo", "Little Jasper", "Kiwi", "Luna", "Marble", "Nova", "Captain Pip", "Rusty",
+)  # fmt: skip
+_TOWNS = ("Lisbon", "Oslo", "Nairobi", "Kyoto", "Lima", "Cape Town", "Hanoi", "New Delhi", "Quebec")
 _SENTENCES = (
     "Say hello to {name}!",
     "{name} is looking great today.",
@@ -36,28 +39,20 @@ _SENTENCES = (
 _INKS = ("#c0392b", "#2468b4", "#1e8449", "#7d3c98", "#ca6f1e", "#34495e")
 _GROUNDS = ("#ffffff", "#fdf6e3", "#eef6fb", "#f2f8ee")
 
-# Each drawing is a list of strokes on a 10 by 10 grid. A hole is drawn in the ground's colour.
-_DRAWINGS: dict[str, list[tuple[str, list[float]]]] = {
-    "cat": [
-        ("ellipse", [0.5, 2, 9.5, 10]), ("polygon", [1, 0, 4.5, 2.5, 1, 5]), ("polygon", [9, 0, 5.5, 2.5, 9, 5]),
-        ("hole", [2.5, 4.5, 4, 6.2]), ("hole", [6, 4.5, 7.5, 6.2]), ("hole", [4.4, 7, 5.6, 7.8]),
-    ],
-    "fish": [
-        ("ellipse", [0, 2.5, 7.5, 7.5]), ("polygon", [6.5, 5, 10, 2, 10, 8]), ("polygon", [3, 3, 5, 1.2, 5.5, 3]),
-        ("hole", [1.3, 4, 2.3, 5]),
-    ],
-    "boat": [
-        ("polygon", [0, 7.5, 10, 7.5, 8, 10, 2, 10]), ("rectangle", [4.6, 0, 5.1, 8]),
-        ("polygon", [5, 0, 9, 6.5, 5, 6.5]), ("polygon", [4.7, 2, 1.5, 6.5, 4.7, 6.5]),
-    ],
-    "car": [
-        ("rectangle", [0, 4.5, 10, 7]), ("polygon", [2, 4.5, 3.3, 2, 6.7, 2, 8, 4.5]),
-        ("ellipse", [1, 6, 3.6, 8.6]), ("ellipse", [6.4, 6, 9, 8.6]), ("hole", [3.8, 2.8, 6.2, 4.4]),
-    ],
-    "cloud": [("ellipse", [0, 4, 5, 8]), ("ellipse", [2.5, 2, 7.5, 8]), ("ellipse", [5, 4, 10, 8])],
-    "tree": [("ellipse", [1.5, 0, 8.5, 7]), ("rectangle", [4.3, 6, 5.7, 10])],
-    "kite": [("polygon", [5, 0, 8.5, 3.5, 5, 10, 1.5, 3.5])],
-}  # fmt: skip
+# Strokes on a 10 by 10 grid: a shape and its points. A hole is an ellipse cut out of the rest.
+_DRAWINGS = {
+    "cat": "ellipse .5 2 9.5 10, polygon 1 0 4.5 2.5 1 5, polygon 9 0 5.5 2.5 9 5,"
+    " hole 2.5 4.5 4 6.2, hole 6 4.5 7.5 6.2, hole 4.4 7 5.6 7.8",
+    "fish": "ellipse 0 2.5 7.5 7.5, polygon 6.5 5 10 2 10 8, polygon 3 3 5 1.2 5.5 3,"
+    " hole 1.3 4 2.3 5",
+    "boat": "polygon 0 7.5 10 7.5 8 10 2 10, rectangle 4.6 0 5.1 8, polygon 5 0 9 6.5 5 6.5,"
+    " polygon 4.7 2 1.5 6.5 4.7 6.5",
+    "car": "rectangle 0 4.5 10 7, polygon 2 4.5 3.3 2 6.7 2 8 4.5, ellipse 1 6 3.6 8.6,"
+    " ellipse 6.4 6 9 8.6, hole 3.8 2.8 6.2 4.4",
+    "cloud": "ellipse 0 4 5 8, ellipse 2.5 2 7.5 8, ellipse 5 4 10 8",
+    "tree": "ellipse 1.5 0 8.5 7, rectangle 4.3 6 5.7 10",
+    "kite": "polygon 5 0 8.5 3.5 5 10 1.5 3.5",
+}
 _SUBJECTS = [kind for kind in _DRAWINGS if kind in _COARSE_TYPES]
 _SCENERY = [kind for kind in _DRAWINGS if kind not in _COARSE_TYPES]
 
@@ -112,9 +107,12 @@ def _shape(kind: str, size: int, mirrored: bool) -> Image.Image:
     oversampling = 3
     mask = Image.new("L", (size * oversampling, size * oversampling))
     pen = ImageDraw.Draw(mask)
-    for stroke, points in _DRAWINGS[kind]:
+    for stroke, *points in map(str.split, _DRAWINGS[kind].split(",")):
         draw = pen.ellipse if stroke == "hole" else getattr(pen, stroke)
-        draw([point * mask.width / 10 for point in points], fill=0 if stroke == "hole" else 255)
+        draw(
+            [float(point) * mask.width / 10 for point in points],
+            fill=0 if stroke == "hole" else 255,
+        )
     mask = mask.reduce(oversampling)
     mask = mask.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if mirrored else mask
     return mask.crop(mask.getbbox())

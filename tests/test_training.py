@@ -1,0 +1,230 @@
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from common.data.batching import TrainingBatches
+from common.data.datamodule import _each_with_another
+from common.data.jsonl import write_jsonl
+from common.data.reading import read_records
+from common.training.module import ExtractionModule
+from common.training.options import parse_options
+from projects.mkif.project import PROJECT
+
+CONFIGS = sorted(path.stem for path in PROJECT.configs.glob("*.yaml"))
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def logged(run):
+    with (run / "logs/version_0/metrics.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_run_holds_what_the_docs_promise(trained):
+    promised = "config.yaml checkpoints/best.ckpt checkpoints/last.ckpt model/model.safetensors predictions.jsonl metrics.json evaluation.json report.html"
+    assert [name for name in promised.split() if not (trained / name).is_file()] == []
+    assert {
+        "train/loss",
+        "train/eeg",
+        "dev/triple",
+        "test/triple",
+        "speed/examples_per_second",
+    } <= logged(trained)[0].keys()
+    metrics = read_json(trained / "metrics.json")
+    assert metrics["eeg"]["f1"] > metrics["triple"]["f1"] > metrics["triple_no_box"]["f1"] > 0
+
+
+def test_the_exported_model_is_the_best_on_dev_and_last_is_the_last(trained, mmie, tmp_path):
+    best = max(float(row["dev/triple"]) for row in logged(trained) if row["dev/triple"])
+    for name, source in [
+        ("model", []),
+        ("checkpoint", ["--ckpt_path", trained / "checkpoints/best.ckpt"]),
+    ]:
+        mmie("mkif", "validate", "--run", trained, *source, "--out", tmp_path / name)
+        assert read_json(tmp_path / name / "metrics.json")["triple"]["f1"] == pytest.approx(best)
+    assert torch.load(trained / "checkpoints/last.ckpt")["epoch"] == 14
+
+
+def test_without_data_the_sample_is_used_and_said_to_be(mmie, tiny_config, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "MiniLM" in mmie("mkif", "fit", "--config=default", "--print_config").out
+    printed = mmie("mkif", "fit", "--config", tiny_config, "--trainer.limit_train_batches=2")
+    assert "SAMPLE" in printed.out
+    assert "candidate recall 100.0% (400 of 400" in printed.err
+    (run,) = (tmp_path / "runs").iterdir()
+    assert len(read_records(run / "predictions.jsonl")) == 100
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_every_config_trains(name, mmie, tiny_config, drawings, tmp_path, llm):
+    asks = ["--data.llm.model=m", f"--data.llm.url={llm.url}"] if name.startswith("prompt") else []
+    mmie(
+        "mkif", "fit", "--config", name, "--config", tiny_config, "--data.root", drawings, "--out", tmp_path / "run",
+        "--data.regions.concept_encoder=null", "--trainer.limit_train_batches=2", "--score_test=false", *asks,
+    )  # fmt: skip
+    weights = " ".join(load_file(tmp_path / "run/model/model.safetensors"))
+    parts = {
+        "dka.span": name in ("gmner", "no_dka", "no_dka_no_kdf"),
+        "dka.attention": name in ("gmner", "no_dka", "no_dka_no_kdf", "dka_no_global"),
+        "kdf.from_knowledge": name in ("no_kdf", "no_dka_no_kdf", "kdf_no_global"),
+        "kdf.concepts": name in ("no_kdf", "no_dka_no_kdf", "kdf_no_object"),
+    }
+    assert {part: part not in weights for part in parts} == parts
+
+
+def test_ignoring_pictures_builds_no_picture_part_and_says_so(fit, tmp_path):
+    printed = fit("--data.pictures=ignore", "--data.regions.encoder=never/loaded")
+    assert 'every answer is "no box"' in printed.out
+    assert "cmi" not in " ".join(load_file(tmp_path / "run/model/model.safetensors"))
+    assert read_json(tmp_path / "run/evaluation.json")["pictures"] == "ignore"
+
+
+def test_shuffled_pictures_lose_the_boxes(trained, mmie, tmp_path):
+    mmie("mkif", "test", "--run", trained, "--data.pictures=shuffle", "--out", tmp_path)
+    assert (
+        read_json(tmp_path / "metrics.json")["eeg"]["f1"]
+        < read_json(trained / "metrics.json")["eeg"]["f1"] - 0.2
+    )
+
+
+def test_no_record_keeps_its_picture_in_a_shuffle():
+    files = ["a", "a", None, "b", "c", "d"]
+    shuffled = _each_with_another(files, seed=1)
+    assert set(shuffled) == set(files)
+    assert [old == new for old, new in zip(files, shuffled, strict=True)] == [
+        file is None for file in files
+    ]
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(fit, mmie, tmp_path, monkeypatch):
+    fit("--trainer.max_epochs=3", "--out", tmp_path / "whole")
+    step = ExtractionModule.training_step
+
+    def stop_in_the_second_epoch(module, batch):
+        if module.global_step == 8:
+            raise OSError("the job was stopped")
+        return step(module, batch)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ExtractionModule, "training_step", stop_in_the_second_epoch)
+        fit("--trainer.max_epochs=3", status=2)
+    assert "--resume" in fit(status=2).err  # starting anew would overwrite it
+    assert "Epoch 1 of" not in mmie("mkif", "fit", "--resume", tmp_path / "run").err
+    whole, resumed = (
+        torch.load(tmp_path / name / "checkpoints/last.ckpt")["state_dict"]
+        for name in ("whole", "run")
+    )
+    torch.testing.assert_close(resumed, whole, atol=0, rtol=0)
+    assert read_json(tmp_path / "run/metrics.json") == read_json(tmp_path / "whole/metrics.json")
+
+
+def test_resuming_on_other_labels_is_refused(trained, mmie, tmp_path):
+    shutil.copytree(trained, tmp_path / "run")
+    assert (
+        "its types differ"
+        in mmie(
+            "mkif", "fit", "--resume", tmp_path / "run", "--data.granularity=coarse", status=2
+        ).err
+    )
+    changed = mmie("mkif", "fit", "--resume", tmp_path / "run", "--optimizer.head_lr=1", status=2)
+    assert "optimizer.head_lr=0.01" in changed.err
+    assert (tmp_path / "run/config.yaml").read_text() == (trained / "config.yaml").read_text()
+
+
+def test_a_checkpoint_never_runs_code(trained, mmie, tmp_path):
+    class Planted:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save({"mmie": Planted()}, tmp_path / "a.ckpt")
+    assert (
+        "not a checkpoint"
+        in mmie("mkif", "test", "--run", trained, "--ckpt_path", tmp_path / "a.ckpt", status=2).err
+    )
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--config=papr", "one of the configs"),
+        ("--data.batchsize=2", "batchsize"),
+        ("--data.root=nowhere", "nowhere is not a folder"),
+        ("--model.text_encoder=/no/such/folder", "Cannot load /no/such/folder"),
+        ("--config=prompt_no_entities", "--data.llm.model"),
+        ("--data.regions.source=vinvl", "VinVL"),
+    ],
+)
+def test_mistakes_stop_the_run_before_it_has_a_folder(option, message, fit, tmp_path):
+    assert message in fit(option, status=2).err
+    assert not (tmp_path / "run").exists()
+
+
+def test_knowledge_of_other_texts_is_refused(fit, drawings, tmp_path):
+    (tmp_path / "k.jsonl").write_text('{"text": "other", "knowledge": "words"}')
+    for split in ("train", "dev"):
+        bare = [
+            record.replace(knowledge=None) for record in read_records(drawings / f"{split}.jsonl")
+        ]
+        write_jsonl(bare, tmp_path / f"{split}.jsonl")
+    assert (
+        "another dataset"
+        in fit("--data.root", tmp_path, "--data.knowledge", tmp_path / "k.jsonl", status=2).err
+    )
+
+
+def test_later_layers_of_config_win():
+    options = parse_options(
+        PROJECT, "fit", ["--data.batch_size=3", "--config=paper", "--config", "gmm"]
+    )
+    assert (options.data.batch_size, options.trainer["max_epochs"]) == (3, 40)
+    assert (options.model.kdf.clustering, options.model.kdf.concepts) == ("gmm", 100)
+
+
+def test_ranks_take_equal_steps_over_all_records_and_reshuffle():
+    def epoch(number, rank):
+        return list(TrainingBatches(1001, 8, 0.3, 0.1, 42, lambda: number, rank, world_size=3))
+
+    ranks = [epoch(0, rank) for rank in range(3)]
+    draws = [draw for batches in ranks for batch in batches for draw in batch]
+    assert [len(batches) for batches in ranks] == [42] * 3
+    assert {draw.record for draw in draws} == set(range(1001))
+    assert sum(draw.hide_knowledge for draw in draws) == pytest.approx(300, abs=50)
+    assert sum(draw.hide_picture for draw in draws) == pytest.approx(100, abs=30)
+    assert epoch(0, 0) == ranks[0] != epoch(1, 0)
+
+
+def test_two_processes_train_and_score_as_one_does(tiny_config, drawings, tmp_path, mmie):
+    options = [
+        f"--config={tiny_config}",
+        f"--data.root={drawings}",
+        "--trainer.max_epochs=6",
+        "--trainer.devices=2",
+    ]
+    subprocess.run(
+        [sys.executable, "-m", "mmie", "mkif", "fit", *options],
+        cwd=tmp_path,
+        check=True,
+        timeout=240,
+    )
+    (run,) = (tmp_path / "runs").iterdir()
+    mmie("mkif", "test", "--run", run, "--trainer.devices=1", "--out", tmp_path / "one")
+    assert read_json(run / "metrics.json") == read_json(tmp_path / "one/metrics.json")
+    assert read_json(run / "metrics.json")["mner"]["predicted"] > 0
+
+
+def test_wandb_only_when_asked(trained, fit, tmp_path, monkeypatch):
+    assert not (trained / "wandb").exists()
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    fit("--wandb=trial")
+    assert list((tmp_path / "run/wandb").glob("offline-run-*/*.wandb"))
