@@ -74,7 +74,8 @@ def _pictures_to_embed(images: list[Path | None], verdicts: list[list[Verdict]])
     """Taken from each kind of verdict in turn, so that every filter opens on pictures."""
     by_kind: dict[str, list[Path | None]] = {}
     for image, own in zip(images, verdicts, strict=True):
-        for kind in [verdict.kind for verdict in own] or ["no entities"]:
+        kinds: list[str] = [verdict.kind for verdict in own]
+        for kind in kinds or ["no entities"]:
             by_kind.setdefault(kind, []).append(image)
     return list(dict.fromkeys(filter(None, chain(*zip_longest(*by_kind.values())))))[:MOST_PICTURES]
 
