@@ -13,6 +13,7 @@ from common.data.batching import TrainingBatches
 from common.data.datamodule import _each_with_another
 from common.data.jsonl import write_jsonl
 from common.data.reading import read_records
+from common.metrics.entity_f1 import EntityF1
 from common.training.module import ExtractionModule
 from common.training.options import parse_options
 from projects.mkif.project import PROJECT
@@ -105,7 +106,8 @@ def test_no_record_keeps_its_picture_in_a_shuffle():
     ]
 
 
-def test_a_stopped_run_resumes_to_the_same_weights(fit, mmie, tmp_path, monkeypatch):
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_stopped_run_resumes_to_the_same_weights(workers, fit, mmie, tmp_path, monkeypatch):
     fit("--trainer.max_epochs=3", "--out", tmp_path / "whole")
     step = ExtractionModule.training_step
 
@@ -116,7 +118,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(fit, mmie, tmp_path, monkeypa
 
     with monkeypatch.context() as patch:
         patch.setattr(ExtractionModule, "training_step", stop_in_the_second_epoch)
-        fit("--trainer.max_epochs=3", status=2)
+        fit("--trainer.max_epochs=3", f"--data.workers={workers}", status=2)
     assert "--resume" in fit(status=2).err  # starting anew would overwrite it
     assert "Epoch 1 of" not in mmie("mkif", "fit", "--resume", tmp_path / "run").err
     whole, resumed = (
@@ -125,6 +127,33 @@ def test_a_stopped_run_resumes_to_the_same_weights(fit, mmie, tmp_path, monkeypa
     )
     torch.testing.assert_close(resumed, whole, atol=0, rtol=0)
     assert read_json(tmp_path / "run/metrics.json") == read_json(tmp_path / "whole/metrics.json")
+
+
+def test_a_moved_run_keeps_its_best_checkpoint(trained, mmie, tmp_path, monkeypatch):
+    best = shutil.copytree(trained, tmp_path / "moved") / "checkpoints/best.ckpt"
+    monkeypatch.setattr(EntityF1, "compute", lambda _: torch.tensor(0.0))
+    assert (
+        "Epoch 16 of 16"
+        in mmie("mkif", "fit", "--resume", tmp_path / "moved", "--trainer.max_epochs=16").err
+    )
+    assert best.read_bytes() == (trained / "checkpoints/best.ckpt").read_bytes()
+
+
+def test_a_prompt_ablation_rewrites_the_knowledge_that_records_came_with(fit, llm, tmp_path):
+    asks = ["--data.llm.model=m", f"--data.llm.url={llm.url}"]
+    fit("--config=prompt_no_entities", *asks)
+    for record in read_records(tmp_path / "run/predictions.jsonl"):
+        assert "visual concepts" in record.knowledge
+        assert "named entities" not in record.knowledge
+    pointless = fit(
+        "--config=prompt_no_concepts",
+        *asks,
+        "--data.pictures=ignore",
+        "--out",
+        tmp_path / "b",
+        status=2,
+    )
+    assert "only with a photo" in pointless.err
 
 
 def test_resuming_on_other_labels_is_refused(trained, mmie, tmp_path):

@@ -84,6 +84,7 @@ class RecordDataModule(LightningDataModule, ABC):
         self.settings, self.root, self.seed = settings, root, seed
         self.splits: dict[str, PreparedSplit] = {}
         self.finder: RegionFinder | None = None
+        self.first_epoch = 0
         self.region_size: int | None = None
         self.client = KnowledgeClient(settings.llm) if settings.llm.model else None
         self.collate: Callable[[Sequence[Example]], Any] = list
@@ -98,7 +99,7 @@ class RecordDataModule(LightningDataModule, ABC):
 
     def prepare_training(self, model: Any, device: torch.device) -> None:
         """Read every split, and compute or fetch what is not cached. Cheap checks come first."""
-        splits = self._read("train", "dev")
+        splits = self.read("train", "dev")
         if not any(record.entities or record.events for record in splits["train"]):
             raise InputError(f"The train split of {self.root} has no labels.")
         if self.settings.pictures != "ignore":
@@ -110,13 +111,14 @@ class RecordDataModule(LightningDataModule, ABC):
         self, split: str, prompt: Prompt | None, finder: RegionFinder | None
     ) -> None:
         """Prepare one split for a trained model, with the model's own finder."""
-        records = self._read(split, only=True)[split]
+        records = self.read(split, only=True)[split]
         if finder:
             self._require_pictures(records)
             self.finder = finder
         self._prepare({split: records}, prompt)
 
-    def _read(self, *needed: str, only: bool = False) -> Splits:
+    def read(self, *needed: str, only: bool = False) -> Splits:
+        """The splits that have records, or `only` the needed ones, with their knowledge."""
         splits = read_dataset(self.root, self.settings.granularity)
         for name in needed:
             if not splits.get(name):
@@ -186,7 +188,8 @@ class RecordDataModule(LightningDataModule, ABC):
             knowledge_dropout=self.settings.knowledge_dropout,
             picture_dropout=self.settings.picture_dropout,
             seed=self.seed,
-            current_epoch=lambda: trainer.current_epoch,
+            # Workers fetch their first batches before Lightning has restored a resumed epoch.
+            current_epoch=lambda: max(trainer.current_epoch, self.first_epoch),
             rank=trainer.global_rank,
             world_size=trainer.world_size,
         )

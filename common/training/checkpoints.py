@@ -35,9 +35,23 @@ class SafeCheckpointIO(TorchCheckpointIO):
         return read_checkpoint(Path(path))
 
 
+class _MovableCheckpoint(ModelCheckpoint):
+    """Lightning's own forgets the best score when the run's folder has moved, and overwrites it."""
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        def here(path: str) -> str:
+            return path and str(Path(self.dirpath or "") / Path(path).name)
+
+        moved = {key: here(path) for key, path in state_dict.items() if key.endswith("model_path")}
+        scores = {here(path): score for path, score in state_dict["best_k_models"].items()}
+        super().load_state_dict(
+            state_dict | moved | {"dirpath": self.dirpath, "best_k_models": scores}
+        )
+
+
 def checkpoint_callbacks(folder: Path, monitor: str) -> tuple[ModelCheckpoint, ModelCheckpoint]:
     """Two of them, because with a monitor Lightning writes `last` only when there is a new best."""
-    best = ModelCheckpoint(
+    best = _MovableCheckpoint(
         folder,
         "best",
         monitor=monitor,
@@ -45,7 +59,7 @@ def checkpoint_callbacks(folder: Path, monitor: str) -> tuple[ModelCheckpoint, M
         save_weights_only=True,
         enable_version_counter=False,
     )
-    last = ModelCheckpoint(
+    last = _MovableCheckpoint(
         folder, "last", save_on_train_epoch_end=True, enable_version_counter=False
     )
     return best, last

@@ -104,8 +104,8 @@ class ExtractionModule(LightningModule):
         blueprint = self.extractor.blueprint.model_dump(mode="json")
         checkpoint["mmie"] = {"format": CHECKPOINT_FORMAT, "blueprint": blueprint}
 
-    def require_same_data(self, checkpoint: dict[str, Any]) -> None:
-        """Refuse weights that were learned for other labels or inputs."""
+    def epoch_after(self, checkpoint: dict[str, Any]) -> int:
+        """Where training resumes. Refuses weights that were learned for other labels or inputs."""
         saved = type(self.extractor.blueprint).model_validate(checkpoint["mmie"]["blueprint"])
         changed = [
             name
@@ -116,3 +116,4 @@ class ExtractionModule(LightningModule):
             raise InputError(
                 f"The checkpoint was trained on other data: its {', '.join(changed)} differ."
             )
+        return checkpoint["epoch"] + 1

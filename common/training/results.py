@@ -99,6 +99,8 @@ def _notes(
     if reads_knowledge:
         known = sum(bool(record.knowledge) for record in split.records)
         notes.append(f"Records with knowledge: {known:,} of {len(split):,}.")
+    else:
+        notes.append("No knowledge was used.")
     return notes
 
 

@@ -101,7 +101,7 @@ class Run:
             folder / "checkpoints" / name for name in ("last.ckpt", "best.ckpt")
         )
         if last_file.exists():
-            module.require_same_data(read_checkpoint(last_file))
+            self.data.first_epoch = module.epoch_after(read_checkpoint(last_file))
         callbacks = [ExamplesPerSecond(), PeakGpuMemory(), EpochSummary()]
         if options.trainer["enable_checkpointing"] is not False:
             callbacks += checkpoint_callbacks(folder / "checkpoints", monitor)

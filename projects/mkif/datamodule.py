@@ -8,7 +8,9 @@ from pathlib import Path
 import torch
 from pydantic import Field
 
+from common.console import log, some
 from common.data.datamodule import DataSettings, RecordDataModule
+from common.data.reading import Splits
 from common.data.record import Record
 from common.data.words import split_words
 from common.errors import InputError
@@ -38,14 +40,28 @@ class MKIFDataModule(RecordDataModule):
     def knowledge_prompt(self, text: str, with_picture: bool) -> str:
         return knowledge_prompt(text, with_picture, self.settings.topics)
 
-    def prepare_training(self, model: MKIFSettings, device: torch.device) -> None:
-        if set(self.settings.topics) != set(ALL_TOPICS) and (
-            self.settings.knowledge or not self.client
-        ):
+    def read(self, *needed: str, only: bool = False) -> Splits:
+        """For a prompt ablation, the records lose the knowledge that they came with."""
+        if set(self.settings.topics) == set(ALL_TOPICS):
+            return super().read(*needed, only=only)
+        if self.settings.knowledge or not self.client:
             raise InputError(
                 "A prompt ablation needs knowledge written anew:"
                 " set --data.llm.model, and no --data.knowledge."
             )
+        splits = super().read(*needed, only=only)
+        sends_pictures = self.settings.pictures != "ignore" and self.settings.llm.send_pictures
+        if "concepts" not in self.settings.topics and not (
+            sends_pictures and any(r.image for r in splits[needed[0]])
+        ):
+            raise InputError(
+                "Visual concepts are asked for only with a photo, and none would be sent."
+            )
+        return {
+            name: [r.replace(knowledge=None) for r in records] for name, records in splits.items()
+        }
+
+    def prepare_training(self, model: MKIFSettings, device: torch.device) -> None:
         super().prepare_training(model, device)
         types = _hierarchy(self.splits["train"].records)
         self.descriptions = (
@@ -78,6 +94,9 @@ class MKIFDataModule(RecordDataModule):
             grounds=grounds,
             concept_shape=None if centres is None else centres.shape,
         )
+        log.info(f"{len(blueprint.types)} types: {some([*blueprint.types], 8)}")
+        if not blueprint.reads_knowledge:
+            log.warning("Training without knowledge. --data.knowledge or --data.llm.model adds it.")
         extractor = MKIFExtractor(blueprint, text_encoder)
         if extractor.network.kdf and centres is not None:
             extractor.network.kdf.set_concepts(torch.from_numpy(centres))
