@@ -18,6 +18,7 @@ from common.training.project import Project
 from common.training.trainer import TRAINER_DEFAULTS
 
 CONFIG_FILE = "config.yaml"
+_FIXED_ON_RESUMING = ("model.", "optimizer.", "data.pictures", "seed_everything")
 _NOT_STORED = ("config", "out", "resume", "run", "model_dir", "ckpt_path", "print_config")
 
 
@@ -58,7 +59,8 @@ def parse_options(project: Project, command: str, arguments: list[str]) -> Optio
     if config.data.root is None and not known.run:
         config = parse(project.configs / "sample.yaml")
     if known.run and command != "prepare":
-        _require_same_model(config, parser.parse_path(known.run / CONFIG_FILE))
+        fixed = _FIXED_ON_RESUMING if command == "fit" else ("model.",)
+        _require_same(fixed, config, parser.parse_path(known.run / CONFIG_FILE))
     for key in [key for key, value in config.data.items() if isinstance(value, Path)]:
         config.data[key] = config.data[key].expanduser().absolute()  # so that any folder can resume
     try:
@@ -88,10 +90,12 @@ def parse_options(project: Project, command: str, arguments: list[str]) -> Optio
     )
 
 
-def _require_same_model(config: jsonargparse.Namespace, stored: jsonargparse.Namespace) -> None:
-    """A checkpoint or a saved model would silently overrule these."""
+def _require_same(
+    prefixes: tuple[str, ...], config: jsonargparse.Namespace, stored: jsonargparse.Namespace
+) -> None:
+    """Refuse a change that saved weights would overrule, or that would falsify config.yaml."""
     for key, value in config.items():
-        if key.startswith(("model.", "optimizer.")) and value != stored[key]:
+        if key.startswith(prefixes) and value != stored[key]:
             raise InputError(f"That run has {key}={stored[key]}. To change it, start a new run.")
 
 

@@ -94,12 +94,9 @@ class Run:
 
     def _train(self, module: ExtractionModule, folder: Path) -> None:
         options = self.options
-        monitor = (
-            "dev/triple" if "triple" in module.dev_metrics and self.data.finder else "dev/mner"
-        )
-        last_file, best_file = (
-            folder / "checkpoints" / name for name in ("last.ckpt", "best.ckpt")
-        )
+        grounds = "triple" in module.dev_metrics and self.data.finder
+        monitor = "dev/triple" if grounds else "dev/mner"
+        last_file, best_file = folder / "checkpoints/last.ckpt", folder / "checkpoints/best.ckpt"
         if last_file.exists():
             self.data.first_epoch = module.epoch_after(read_checkpoint(last_file))
         callbacks = [ExamplesPerSecond(), PeakGpuMemory(), EpochSummary()]

@@ -37,9 +37,8 @@ class VisualEncoder(nn.Module):
         features = F.layer_norm(regions.features, regions.features.shape[-1:])
         states = self.projection(self.dropout(features))
         if self.geometry:
-            states = states + self.geometry(
-                4 * regions.geometry - 2
-            )  # from 0..1 to about unit variance
+            centred = 4 * regions.geometry - 2  # from 0..1 to about unit variance
+            states = states + self.geometry(centred)
         return self.norm(states.float())
 
 
@@ -61,13 +60,9 @@ class CMI(nn.Module):
         keep: int | None,
     ) -> Tensor:
         """The first `keep` rows of H_CMI, which is `[records, pieces + regions, size]`."""
-        both = torch.cat(
-            [
-                self.text_from_regions(text, regions, region_mask),
-                self.regions_from_text(regions, text, text_mask),
-            ],
-            1,
-        )
+        new_text = self.text_from_regions(text, regions, region_mask)
+        new_regions = self.regions_from_text(regions, text, text_mask)
+        both = torch.cat([new_text, new_regions], 1)
         return self.joint(both[:, :keep], both, torch.cat([text_mask, region_mask], 1))
 
 
@@ -131,9 +126,8 @@ class KDF(nn.Module):
         return states + torch.sigmoid(self.gate(states) + knowledge) * knowledge
 
     def _nearest_concept(self, regions: RegionBatch) -> Tensor:
-        features = (
-            regions.features if regions.concept_features is None else regions.concept_features
-        )
+        own = regions.concept_features
+        features = regions.features if own is None else own
         with torch.autocast(features.device.type, enabled=False):
             return (self.centres.square().sum(-1) - 2 * features @ self.centres.T).argmin(-1)
 
@@ -179,14 +173,7 @@ class MKIF(nn.Module):
             layers = dka.layers if dka.global_knowledge and blueprint.reads_knowledge else 0
             self.dka = DKA(size, types, layers, dka.temperature, dropout)
 
-        # A type with no coarse type is a group of its own, as is "not an entity".
-        groups = [
-            ("none", ""),
-            *((("coarse", c) if c else ("fine", t)) for t, c in blueprint.types.items()),
-        ]
-        self.register_buffer(
-            "coarse_of", torch.tensor([*map(groups.index, groups)]), persistent=False
-        )
+        self.register_buffer("coarse_of", _coarse_groups(blueprint.types), persistent=False)
         self.coarse_weight = settings.coarse_weight if any(blueprint.types.values()) else 0.0
 
     def forward(self, batch: MKIFBatch) -> Encoded:
@@ -226,8 +213,8 @@ class MKIF(nn.Module):
         """`[spans, regions]`: R^k h_e(s), scaled as in attention."""
         assert self.region_query and encoded.regions is not None
         queries = self.region_query(encoded.words, self.widths, spans)
-        logits = _dot_with_own(queries, encoded.regions, spans.record) / math.sqrt(
-            queries.shape[-1]
+        logits = _dot_with_own(
+            queries / math.sqrt(queries.shape[-1]), encoded.regions, spans.record
         )
         return logits.masked_fill(~region_mask[spans.record], -1e4)
 
@@ -248,15 +235,9 @@ class MKIF(nn.Module):
         if self.groundable_head and batch.regions:
             # Without its picture a record is always answered "no box", so it teaches nothing here.
             has_picture = batch.regions.mask.any(-1)[batch.spans.record]
-            losses["groundable"] = (
-                F.binary_cross_entropy_with_logits(
-                    self.groundable_logits(encoded, batch.spans),
-                    targets.groundable,
-                    has_picture,
-                    reduction="sum",
-                )
-                / records
-            )
+            logits = self.groundable_logits(encoded, batch.spans)
+            each = F.binary_cross_entropy_with_logits(logits, targets.groundable, reduction="none")
+            losses["groundable"] = (each * has_picture).sum() / records
             guesses = self.region_logits(encoded, gold, batch.regions.mask).log_softmax(-1)
             covered = targets.overlaps.sum().clamp(min=1)  # each covered entity's row sums to one
             losses["eeg"] = F.kl_div(guesses, targets.overlaps, reduction="sum") / covered
@@ -265,4 +246,11 @@ class MKIF(nn.Module):
 
 def _dot_with_own(vectors: Tensor, tables: Tensor, record: Tensor) -> Tensor:
     """Each of `[n, size]` against its record's rows of `[records, rows, size]`: `[n, rows]`."""
-    return (tables[record].float() * vectors.float()[:, None]).sum(-1)
+    own = tables.index_select(0, record)  # tables[record] has no repeatable gradient on a CPU
+    return (own.float() * vectors.float()[:, None]).sum(-1)
+
+
+def _coarse_groups(types: dict[str, str | None]) -> Tensor:
+    """A number for each output's coarse type. Outputs that have none are each a group alone."""
+    groups = [coarse or index for index, coarse in enumerate([None, *types.values()])]
+    return torch.tensor([groups.index(group) for group in groups])

@@ -4,6 +4,7 @@ model:
   text_encoder: roberta-base
   knowledge_budget: 48
   coarse_weight: 0.5
+  min_score: 0.5
 optimizer:
   encoder_lr: 5.0e-5
 trainer:
