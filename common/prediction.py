@@ -19,6 +19,7 @@ from common.extractor import Extractor
 from common.knowledge.client import KnowledgeClient
 from common.knowledge.settings import LLMSettings
 from common.nn.hardware import autocast, best_device, best_dtype, to_device
+from common.regions.cache import RecentRegions
 from common.regions.finder import RegionFinder, text_only
 
 PathLike = str | os.PathLike[str]
@@ -46,7 +47,7 @@ class Model:
             if isinstance(module, nn.Linear):
                 module.to(self._dtype)  # once, where autocast would do it for every batch
         self._folder = folder.absolute()
-        self._finder: RegionFinder | None = None
+        self._regions: RecentRegions | None = None  # loaded with the first picture
         self._client = KnowledgeClient(llm) if llm and extractor.blueprint.reads_knowledge else None
         self._said: set[str] = set()
         if llm and not self._client:
@@ -109,18 +110,18 @@ class Model:
                 "This model was trained without pictures: it ignores them and gives no boxes."
             )
             return examples
-        self._finder = self._finder or RegionFinder(
-            settings, self._device, self._folder / "regions"
-        )
+        if self._regions is None:
+            self._regions = RecentRegions(
+                RegionFinder(settings, self._device, self._folder / "regions")
+            )
         sources = {}
         for index, record in enumerate(records):
             try:
-                if not record.error and (files := self._finder.files(record)):
+                if not record.error and (files := self._regions.finder.files(record)):
                     sources[index] = files
             except InputError as error:
                 examples[index] = Example(record.replace(error=str(error)))
-        distinct = list(dict.fromkeys(sources.values()))
-        found = dict(zip(distinct, self._finder(distinct), strict=True))
+        found = self._regions(sources.values())
         for index, source in sources.items():
             examples[index] = self._example(records[index], found[source])
         return examples

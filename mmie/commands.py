@@ -58,6 +58,10 @@ def predict(arguments: Namespace) -> int:
         )
     elif source:
         source.stat()  # before the wait for the model
+
+    from common.nn.hardware import tune_cpu_memory
+
+    tune_cpu_memory()  # the command's process is ours to tune; a program that imports us is not
     model = mmie.load(
         arguments.model, device=arguments.device, full_precision=arguments.full_precision, llm=llm
     )

@@ -8,6 +8,7 @@ from itertools import count, islice
 import pytest
 
 from common.data.reading import read_records
+from common.regions.finder import RegionFinder
 from mmie import InputError, load
 
 
@@ -75,6 +76,21 @@ def test_gold_labels_play_no_part_and_unknown_fields_pass_through(model, drawing
     )
     assert model.predict(gold).entities == blind.entities
     assert blind.mine == [1]
+
+
+def test_a_picture_is_prepared_once_unless_its_file_changes(
+    trained, drawings, tmp_path, monkeypatch
+):
+    model, prepared, find = load(trained / "model"), [], RegionFinder._find
+    monkeypatch.setattr(
+        RegionFinder, "_find", lambda finder, batch: prepared.extend(batch) or find(finder, batch)
+    )
+    answers = []
+    for name in ("test0", "test0", "test1"):
+        shutil.copy(drawings / f"images/{name}.png", tmp_path / "upload.png")
+        answers.append(found(model.predict("Say hello to Juno!", tmp_path / "upload.png")))
+    assert len(prepared) == 2
+    assert answers[0] == answers[1] != answers[2]
 
 
 def test_empty_and_long_texts(model):

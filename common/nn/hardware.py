@@ -43,7 +43,7 @@ def to_device(batch: Batch, device: torch.device) -> Batch:
 
 
 def tune_cpu_memory() -> None:
-    """Make a training step on a CPU reuse the last step's memory. Call it before the first."""
+    """Make each batch on a CPU reuse the last one's memory. Call it before the first."""
     # oneDNN caches a kernel for each shape. Ours change with every batch, so a large cache only
     # scatters dead kernels over the heap, which then grows and is slow to search.
     for capacity in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
