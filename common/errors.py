@@ -20,4 +20,6 @@ def first_problem(error: ValidationError) -> str:
     problem = error.errors(include_url=False)[0]
     field = ".".join(map(str, problem["loc"]))
     message = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "path_type":
+        message = f"expected a file's path, not {type(problem['input']).__name__}"
     return f"{field}: {message}" if field else message

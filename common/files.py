@@ -10,6 +10,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from common.errors import InputError
+
 
 def cache_folder() -> Path:
     """Home of all that can be computed again."""
@@ -43,3 +45,10 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def refuse_to_overwrite(output: Path, *inputs: Path | None) -> None:
+    if output.is_dir():
+        raise InputError(f"{output} is a folder. Name a file to write.")
+    if output.exists() and any(path and output.samefile(path) for path in inputs):
+        raise InputError(f"{output} is also an input. Write to another file.")

@@ -4,15 +4,18 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import starmap
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, overload
 
 import torch
+from PIL import Image
 from pydantic import ValidationError
 from torch import nn
 
 from common.console import log
 from common.data.batching import Example, evaluation_batches
-from common.data.record import Record
+from common.data.pictures import as_displayed
+from common.data.record import ANSWER_FIELDS, Record
 from common.data.regions import Regions
 from common.errors import InputError, first_problem
 from common.extractor import Extractor
@@ -57,7 +60,7 @@ class Model:
     def predict(  # type: ignore[overload-overlap]
         self,
         text: Input,
-        image: PathLike | None = None,
+        image: PathLike | Image.Image | None = None,
         *,
         knowledge: str | None = None,
         regions: PathLike | None = None,
@@ -69,7 +72,7 @@ class Model:
     def predict(
         self,
         text: Input | Iterable[Input],
-        image: PathLike | None = None,
+        image: PathLike | Image.Image | None = None,
         *,
         knowledge: str | None = None,
         regions: PathLike | None = None,
@@ -78,17 +81,24 @@ class Model:
 
         One bad input raises `InputError`. Among many, it gives a record with an `error`.
         """
-        fields = {"image": image, "knowledge": knowledge, "regions": regions}
-        given = {name: value for name, value in fields.items() if value is not None}
-        if isinstance(text, Record | Mapping | str):
-            (result,) = self._predict_batch([_as_record(0, text, **given)])
-            if result.error:
-                raise InputError(result.error)
-            return result
-        if given:
-            raise InputError(f"With many records, `{next(iter(given))}` goes in each record.")
+        if isinstance(image, Image.Image):
+            with TemporaryDirectory() as folder:
+                as_displayed(image).save(file := Path(folder, "picture.bmp"))
+                record = self._predict_one(text, image=file, knowledge=knowledge, regions=regions)
+            return record.replace(image=None)
+        if isinstance(text, Record | Mapping | str | bytes) or not isinstance(text, Iterable):
+            return self._predict_one(text, image=image, knowledge=knowledge, regions=regions)
+        if any(field is not None for field in (image, knowledge, regions)):
+            raise InputError("With many records, each has its own image, knowledge and regions.")
         batches = evaluation_batches(starmap(_as_record, enumerate(text)))
         return (result for batch in batches for result in self._predict_batch(batch))
+
+    def _predict_one(self, item: object, **fields: object) -> Record:
+        given = {name: value for name, value in fields.items() if value is not None}
+        (result,) = self._predict_batch([_as_record(0, item, **given)])
+        if result.error:
+            raise InputError(result.error)
+        return result
 
     def _predict_batch(self, records: list[Record]) -> list[Record]:
         examples = self._with_regions(records)
@@ -155,17 +165,17 @@ class Model:
             log.warning(message)
 
 
-def _as_record(position: int, item: Input, **fields: object) -> Record:
+def _as_record(position: int, item: object, **fields: object) -> Record:
     """The input as a record without labels, which play no part in prediction."""
+    if isinstance(item, Record) and item.error:
+        return item
     if not isinstance(item, Record | Mapping | str):
-        return Record(
-            id=str(position),
-            text="",
-            error=f"expected a text or a record, not {type(item).__name__}",
-        )
+        problem = f"expected a text, a dict or a Record, not {type(item).__name__}"
+        return Record(id=str(position), text="", error=problem)
     given = {"text": item} if isinstance(item, str) else dict(item)
-    name = str(position if given.get("id") is None else given["id"])
+    given = {name: value for name, value in given.items() if name not in ANSWER_FIELDS}
+    given["id"] = str(position if given.get("id") is None else given["id"])
     try:
-        return Record.model_validate(given | fields | {"id": name, "entities": [], "events": []})
+        return Record.model_validate(given | fields)
     except ValidationError as error:
-        return Record(id=name, text="", error=first_problem(error))
+        return Record(id=given["id"], text="", error=first_problem(error))

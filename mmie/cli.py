@@ -26,7 +26,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             import_module("common.training.run").run_command(project, argv[1], argv[2:])
             return 0
         arguments = _parser().parse_args(argv)
-        return int(getattr(import_module("mmie.commands"), arguments.command)(arguments) or 0)
+        module = import_module(
+            "mmie.predict" if arguments.command == "predict" else "mmie.commands"
+        )
+        return getattr(module, arguments.command)(arguments) or 0
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -58,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     predict = command("predict", "run a trained model on new text and pictures")
     predict.add_argument("model", type=Path, metavar="MODEL_DIR")
     predict.add_argument(
-        "input", type=Path, nargs="?", metavar="INPUT", help="a JSONL or CoNLL file"
+        "input", type=Path, nargs="?", metavar="INPUT", help="JSONL, CoNLL, or a text on each line"
     )
     predict.add_argument(
         "--out", type=Path, metavar="FILE.jsonl", help="instead of standard output"

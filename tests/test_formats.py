@@ -111,6 +111,12 @@ def test_a_tag_that_continues_nothing_starts_an_entity():
     ("name", "content", "message"),
     [
         ("a.txt", "IMGID:1\nAda\tB-PER\nKing\tPER\n", r"a.txt, line 3: expected a word"),
+        ("a.json", '[\n{"text": "a"}\n]', r"a.json, line 1: .* one whole"),
+        (
+            "a.jsonl",
+            '{"text": "ab", "entities": [{"start": 0, "end": 1, "type": "X", "text": "b"}]}',
+            "cover 'a', not 'b'",
+        ),
         ("a.txt", "Ada\tB-PER\nKing\tO\tO\n", r"a.txt, line 2: has another number"),
         ("a.txt", "é\tO\n".encode("latin-1"), r"a.txt is not UTF-8"),
         ("a.jsonl", '{"text": "a"}\n{"text": ', r"a.jsonl, line 2: Invalid JSON"),
@@ -293,7 +299,7 @@ def test_a_truncated_picture_is_broken_and_left_alone(tmp_path):
 
 
 def test_check_reports_problems(tmp_path, mmie):
-    entity = {"start": 0, "end": 2, "type": "X"}
+    entity = {"start": 0, "end": 2, "type": "X", "boxes": [[0, 0, 0.5, 0.5]], "bbox": []}
     write(
         tmp_path / "train.jsonl",
         json.dumps({"text": "abc", "entities": [entity], "image": "gone.png"}),
@@ -308,6 +314,8 @@ def test_check_reports_problems(tmp_path, mmie):
         "off a word's edge",
         "lacks: 1 (Y)",
         "in train too",
+        "0..1",
+        "not read: 1 (bbox)",
     ):
         assert problem in printed
 

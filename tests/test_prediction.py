@@ -5,7 +5,9 @@ import subprocess
 import sys
 from itertools import count, islice
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from common.data.reading import read_records
 from common.regions.finder import RegionFinder
@@ -140,9 +142,48 @@ def test_a_bad_record_gets_its_own_error_and_the_rest_are_done(trained, tmp_path
     assert not any(entity["boxes"] for entity in output[2]["entities"])
 
 
-def test_one_bad_input_raises(model):
-    with pytest.raises(InputError, match="text"):
-        model.predict({"txet": "Juno"})
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([{"txet": "Juno"}], "text: Field required"),
+        ([None], "not NoneType"),
+        (["a", np.ones(3)], "not ndarray"),
+    ],
+)
+def test_one_bad_input_raises(arguments, message, model):
+    with pytest.raises(InputError, match=message):
+        model.predict(*arguments)
+
+
+def test_a_pil_picture_gives_what_its_file_gives(model, drawings):
+    file = drawings / "images/test0.png"
+    assert found(model.predict("Hello Juno!", Image.open(file))) == found(
+        model.predict("Hello Juno!", file)
+    )
+
+
+def test_plain_lines_and_labels_in_any_shape_are_fine_as_input(trained, tmp_path, mmie):
+    (tmp_path / "in.txt").write_text("Say hello to Juno!\n\nOslo O my")
+    (tmp_path / "in.jsonl").write_text(
+        '{"text": "Say hello to Juno!", "entities": {"hashtags": []}, "error": "old"}'
+    )
+    for name, texts in [
+        ("in.txt", ["Say hello to Juno!", "", "Oslo O my"]),
+        ("in.jsonl", ["Say hello to Juno!"]),
+    ]:
+        mmie("predict", trained / "model", tmp_path / name, "--out", tmp_path / "out.jsonl")
+        output = read_records(tmp_path / "out.jsonl")
+        assert [record.text for record in output] == texts
+        assert output[0].entities[0].text == "Juno"
+
+
+def test_predictions_never_replace_gold(trained, drawings, tmp_path, mmie):
+    gold = shutil.copy(drawings / "dev.jsonl", tmp_path / "dev.jsonl")
+    assert (
+        "another file"
+        in mmie("predict", trained / "model", "--text=a", "--out", gold, status=2).err
+    )
+    assert gold.read_bytes() == (drawings / "dev.jsonl").read_bytes()
 
 
 def test_folders_that_are_not_models(trained, tmp_path):

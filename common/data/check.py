@@ -47,7 +47,7 @@ def counts(records: Sequence[Record]) -> dict[str, int]:
 
 
 def problems(splits: Splits) -> Iterator[str]:
-    """What would not stop a run, but bears on its scores."""
+    """What is readable, but would stop a run or bear on its scores."""
     trained = {entity.type for record in splits.get("train", []) for entity in record.entities}
     for name, records in splits.items():
         if not records:
@@ -62,6 +62,20 @@ def problems(splits: Splits) -> Iterator[str]:
             ],
             "records with overlapping entities": [r.id for r in records if _overlaps(r)],
             "records with a box that no entity owns": [r.id for r in records if r.objects],
+            "records with boxes but no picture": [
+                r.id for r in records if not r.has_picture and any(e.boxes for e in r.entities)
+            ],
+            "records with boxes in 0..1 rather than pixels": [
+                r.id for r in records if has_relative_boxes(r)
+            ],
+            "fields that mmie does not read": sorted(
+                {
+                    key
+                    for r in records
+                    for item in (r, *r.entities)
+                    for key in item.model_extra or ()
+                }
+            ),
             "types that the train split lacks": sorted(
                 {e.type for r in records for e in r.entities} - trained if trained else ()
             ),
@@ -73,6 +87,10 @@ def problems(splits: Splits) -> Iterator[str]:
     for first, second in combinations(splits, 2):
         if shared := [r.id for r in splits[second] if (r.text, r.image) in inputs[first]]:
             yield f"{second}: records that are in {first} too: {len(shared):,} ({some(shared)})"
+
+
+def has_relative_boxes(record: Record) -> bool:
+    return any(max(box) <= 1 for entity in record.entities for box in entity.boxes)
 
 
 def _cuts_a_word(record: Record) -> bool:

@@ -42,6 +42,15 @@ def read_blocks(path: Traversable) -> Iterator[Block]:
         yield block
 
 
+def is_conll(path: Traversable) -> bool:
+    """By its first line: a header, or a word and its tags."""
+    first = next((line for _, line in numbered_lines(path) if line.strip()), "")
+    _, *tags = first.split() or [""]
+    return first.startswith((_HEADER, "-DOCSTART-")) or (
+        bool(tags) and all(map(_TAG.fullmatch, tags))
+    )
+
+
 def tagged_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
     """First word, last word and type of each entity in BIO, BIOES, BMES or BILOU tags.
 

@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from common.console import log, some
 from common.data.batching import FILLER, Draw, Example, TrainingBatches, evaluation_batches
+from common.data.check import has_relative_boxes
 from common.data.layout import Granularity
 from common.data.reading import Splits, read_dataset
 from common.data.record import Record
@@ -123,6 +124,11 @@ class RecordDataModule(LightningDataModule, ABC):
         for name in needed:
             if not splits.get(name):
                 raise InputError(f"{self.root} has no {name} split, or an empty one.")
+            if relative := [record.id for record in splits[name] if has_relative_boxes(record)]:
+                raise InputError(
+                    f"{self.root}, {name} split: boxes must be in pixels, and those of"
+                    f" {some(relative)} lie within 0..1."
+                )
         splits = {
             name: records
             for name, records in splits.items()

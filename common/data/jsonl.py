@@ -5,31 +5,40 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from common.data.lines import numbered_lines
-from common.data.record import Record
+from common.data.record import ANSWER_FIELDS, Record
 from common.errors import RecordError, first_problem
 from common.files import atomic
 
+_OBJECT = TypeAdapter(dict[str, object])
 _PATH_FIELDS = ("image", "regions")
 
 
-def read_jsonl(path: Path) -> Iterator[Record | RecordError]:
+def read_jsonl(path: Path, labels: bool = True) -> Iterator[Record | RecordError]:
     """Each line's record, or what is wrong with the line."""
     for number, line in numbered_lines(path):
         if not line.strip():
             continue
         try:
-            record = Record.model_validate_json(line)
+            record = Record.model_validate_json(line) if labels else _without_labels(line)
         except ValidationError as error:
-            yield RecordError(f"{path}, line {number}: {first_problem(error)}", _id_in(line))
+            problem = first_problem(error)
+            if error.errors()[0]["type"] in ("json_invalid", "model_type", "dict_type"):
+                problem += ". JSONL has one whole {...} object on each line."
+            yield RecordError(f"{path}, line {number}: {problem}", _id_in(line))
             continue
         for field in _PATH_FIELDS:
             if relative := getattr(record, field):
                 setattr(record, field, path.parent / relative)
         yield record
+
+
+def _without_labels(line: str) -> Record:
+    fields = _OBJECT.validate_json(line)
+    return Record.model_validate({k: v for k, v in fields.items() if k not in ANSWER_FIELDS})
 
 
 def _id_in(line: str) -> str | None:

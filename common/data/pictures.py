@@ -15,16 +15,20 @@ class PictureError(InputError):
 
 
 def open_picture(path: Path) -> Image.Image:
-    """The picture in RGB, turned by its EXIF tag, with white behind any transparency."""
     try:
         with Image.open(path, formats=_FORMATS) as stored:
             if stored.width * stored.height > MAX_PIXELS:
                 raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
-            picture = ImageOps.exif_transpose(stored)
+            return as_displayed(stored)
     except FileNotFoundError as error:
         raise PictureError(f"{path} is missing") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise PictureError(f"{path} cannot be read as a picture: {error}") from error
+
+
+def as_displayed(picture: Image.Image) -> Image.Image:
+    """In RGB, turned by its EXIF tag, with white behind any transparency."""
+    picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith("I;16"):  # convert() would clip, not scale
         picture = picture.convert("I").point(lambda level: level / 256)
     if picture.has_transparency_data:

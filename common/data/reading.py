@@ -3,18 +3,21 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from common.data.conll import read_conll
+from pydantic import ValidationError
+
+from common.data.conll import is_conll, read_conll
 from common.data.jsonl import read_jsonl
 from common.data.layout import JSONL_SUFFIXES, Companions, Granularity, find_splits
+from common.data.lines import numbered_lines
 from common.data.record import Record
-from common.errors import InputError, RecordError
+from common.errors import InputError, RecordError, first_problem
 
 Splits = dict[str, list[Record]]
 
 
-def stream_records(path: Path) -> Iterator[Record]:
-    """The file's records, one at a time. One that cannot be read is a record with an `error`."""
-    for position, record in enumerate(_parse(path)):
+def stream_inputs(path: Path) -> Iterator[Record]:
+    """Records to predict on, one at a time. One that cannot be read is a record with an `error`."""
+    for position, record in enumerate(_parse(path, labels=False)):
         if isinstance(record, RecordError):
             record = Record(id=record.record_id, text="", error=str(record))
         if record.id is None:
@@ -44,12 +47,18 @@ def read_dataset(root: Path, granularity: Granularity = "fine") -> Splits:
     return splits
 
 
-def _parse(path: Path) -> Iterator[Record | RecordError]:
+def _parse(path: Path, labels: bool = True) -> Iterator[Record | RecordError]:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name one of its files.")
-    if path.suffix.lower() in JSONL_SUFFIXES:
-        yield from read_jsonl(path)
-        return
+    # A pipe can be read only once, so there is no looking at it first.
+    if path.suffix.lower() in JSONL_SUFFIXES or path.is_fifo():
+        return read_jsonl(path, labels)
+    if labels or is_conll(path):
+        return _with_companions(path)
+    return _plain_lines(path)
+
+
+def _with_companions(path: Path) -> Iterator[Record | RecordError]:
     companions = Companions(path)
     for item in read_conll(path):
         if isinstance(item, Record):
@@ -58,3 +67,13 @@ def _parse(path: Path) -> Iterator[Record | RecordError]:
             except InputError as error:
                 item = RecordError(str(error), item.id)
         yield item
+
+
+def _plain_lines(path: Path) -> Iterator[Record | RecordError]:
+    for number, line in numbered_lines(path):
+        if line.startswith('{"'):
+            raise InputError(f"{path}, line {number}: looks like JSONL. Name the file .jsonl")
+        try:
+            yield Record(text=line)
+        except ValidationError as error:
+            yield RecordError(f"{path}, line {number}: {first_problem(error)}")

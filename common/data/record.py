@@ -15,6 +15,9 @@ from pydantic import (
 
 MAX_TEXT_CHARACTERS = 100_000
 
+ANSWER_FIELDS = ("entities", "events", "objects", "warnings", "error")
+"""What a prediction writes anew, and so does not read."""
+
 Span = tuple[int, int]
 """Start and end, the end excluded."""
 
@@ -29,7 +32,7 @@ Box = Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat], After
 """Pixels x1, y1, x2, y2 in the picture as it is displayed."""
 
 _NULL_IS_EMPTY = BeforeValidator(lambda value: [] if value is None else value)
-_EMPTY_IS_NULL = BeforeValidator(lambda value: None if value == "" else value)
+_EMPTY_IS_NULL = BeforeValidator(lambda value: value or None if isinstance(value, str) else value)
 
 
 class _Open(BaseModel):
@@ -92,12 +95,15 @@ class Record(_Open):
         mentions: list[Mention] = [*self.entities]
         for event in self.events:
             mentions += [*event.arguments, *filter(None, [event.trigger])]
-        for start, end in [(mention.start, mention.end) for mention in mentions]:
+        for mention in mentions:
+            start, end = mention.start, mention.end
             if not 0 <= start < end <= len(self.text):
                 raise ValueError(
                     f"offsets {start}..{end} are not a span of the text,"
                     f" which has {len(self.text)} characters"
                 )
+            if mention.text not in (None, covered := self.text[start:end]):
+                raise ValueError(f"offsets {start}..{end} cover {covered!r}, not {mention.text!r}")
         return self
 
     @property

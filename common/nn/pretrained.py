@@ -31,6 +31,8 @@ def loading(name: str | Path) -> Iterator[None]:
 
 def load_pretrained(auto_class: Any, name: str | Path, dtype: torch.dtype = torch.float32) -> Any:
     """transformers would fill absent weights with random ones; we refuse."""
+    if str(name).startswith((".", "/", "~")) and not Path(name).is_dir():
+        raise InputError(f"Cannot load {name}: there is no such folder.")
     with loading(name):
         model, report = auto_class.from_pretrained(name, dtype=dtype, output_loading_info=True)
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):

@@ -11,6 +11,7 @@ from typing import Any, get_args
 
 from jinja2 import Environment, PackageLoader
 
+from common.console import log, some
 from common.data.pictures import PictureError, open_picture
 from common.data.record import Entity
 from common.files import write_text
@@ -35,6 +36,8 @@ def write_report(
     chosen = _pictures_to_embed(images, verdicts)
     with ThreadPoolExecutor() as pool:
         pictures = list(pool.map(_thumbnail, chosen))
+    if unreadable := [path for path, picture in zip(chosen, pictures, strict=True) if not picture]:
+        log.warning(f"The report lacks pictures that cannot be read: {some(unreadable, 3)}")
     number_of = {image: number for number, image in enumerate(chosen)}
     examples = [
         {

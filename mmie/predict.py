@@ -1,0 +1,92 @@
+"""`mmie predict`."""
+
+import sys
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import mmie
+from common.console import log
+from common.data.jsonl import read_jsonl, to_json_line, write_jsonl
+from common.data.layout import split_of
+from common.data.reading import stream_inputs
+from common.data.record import Record
+from common.errors import InputError
+from common.files import refuse_to_overwrite
+from common.knowledge.files import KnowledgeFile
+
+_ERRORS_SHOWN = 5
+
+
+def predict(arguments: Namespace) -> int:
+    _check(arguments)
+    knowledge = KnowledgeFile(arguments.knowledge) if arguments.knowledge else None
+    options = vars(arguments).items()
+    llm = {name[4:]: value for name, value in options if name.startswith("llm.") and value}
+    if llm and arguments.input and arguments.input.is_file():
+        lacking = sum(not (r.knowledge or r.error) for r in _inputs(arguments, knowledge))
+        log.info(f"{lacking:,} records lack knowledge: there will be at most that many requests.")
+
+    from common.nn.hardware import tune_cpu_memory
+
+    tune_cpu_memory()  # the command's process is ours to tune; a program that imports us is not
+    model = mmie.load(
+        arguments.model, device=arguments.device, full_precision=arguments.full_precision, llm=llm
+    )
+    tally: Counter[str] = Counter()
+    results = _counted(model.predict(_inputs(arguments, knowledge)), tally)
+    if arguments.out:
+        write_jsonl(results, arguments.out)
+    else:
+        sys.stdout.buffer.writelines(to_json_line(record, Path()).encode() for record in results)
+        sys.stdout.flush()
+    if arguments.input:
+        log.info(
+            f"{tally['all']:,} records: {tally['errors']:,} with an error,"
+            f" {tally['warnings']:,} with a warning"
+        )
+    return 1 if tally["errors"] else 0
+
+
+def _check(arguments: Namespace) -> None:
+    """All that can be refused before the wait for the model."""
+    source, out = arguments.input, arguments.out
+    if (source is None) == (arguments.text is None):
+        raise InputError("Give either an INPUT file or --text.")
+    if source and not source.exists():
+        raise InputError(f"There is no file {source}. To predict on a text itself, use --text.")
+    if source and (arguments.image or arguments.regions):
+        raise InputError("--image and --regions go with --text. A file's records name their own.")
+    if out:
+        refuse_to_overwrite(out, source, arguments.knowledge)
+        if out.is_file() and not _holds_only_predictions(out):
+            raise InputError(
+                f"{out} holds something other than predictions. Write to another file."
+            )
+
+
+def _holds_only_predictions(path: Path) -> bool:
+    """Gold labels have no scores."""
+    return all(
+        isinstance(record, Record) and all(entity.score is not None for entity in record.entities)
+        for record in read_jsonl(path)
+    )
+
+
+def _inputs(arguments: Namespace, knowledge: KnowledgeFile | None) -> Iterable[Record]:
+    records: Iterable[Record]
+    if arguments.input:
+        records, split = stream_inputs(arguments.input), split_of(arguments.input.stem)
+    else:
+        fields = {name: getattr(arguments, name) for name in ("text", "image", "regions")}
+        records, split = [Record.model_construct(**fields)], None  # the model checks it
+    return knowledge.attach(records, split) if knowledge else records
+
+
+def _counted(records: Iterable[Record], tally: Counter[str]) -> Iterator[Record]:
+    for record in records:
+        tally.update(all=1, errors=bool(record.error), warnings=bool(record.warnings))
+        if record.error and tally["errors"] <= _ERRORS_SHOWN:
+            log.error(f"record {record.id}: {record.error}")
+        yield record
