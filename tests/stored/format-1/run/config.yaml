@@ -1,0 +1,108 @@
+seed_everything: 42
+wandb: null
+score_test: true
+data:
+  root: data
+  granularity: fine
+  pictures: use
+  knowledge: null
+  batch_size: 16
+  knowledge_dropout: 0.1
+  picture_dropout: 0.1
+  workers: null
+  regions:
+    source: auto
+    detector: blobs
+    encoder: resnet
+    concept_encoder: null
+    max_regions: 32
+    min_score: 0.1
+    crop_size: null
+  llm:
+    model: null
+    url: null
+    key_variable: null
+    send_pictures: true
+    max_tokens: 512
+    temperature: 0.0
+    concurrency: 8
+    timeout: 120.0
+    retries: 6
+    store: null
+  descriptions: null
+  topics:
+  - background
+  - entities
+  - concepts
+model:
+  text_encoder: bert
+  knowledge_budget: 32
+  knowledge_reasoning: false
+  max_span_width: null
+  head_size: 8
+  cmi_layers: 1
+  geometry: true
+  coarse_weight: 0.5
+  dropout: 0.1
+  min_score: 0.0
+  dka:
+    enabled: true
+    global_knowledge: true
+    conceptual: true
+    discriminative: true
+    layers: 1
+    temperature: 0.1
+  kdf:
+    global_knowledge: true
+    object_knowledge: true
+    concepts: 3
+    clustering: kmeans
+optimizer:
+  encoder_lr: 0.01
+  fusion_lr: 0.0002
+  head_lr: 0.02
+  weight_decay: 0.01
+  warmup: 0.1
+  decay: linear
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: 1
+  num_nodes: 1
+  precision: 32
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: 150
+  min_epochs: null
+  max_steps: -1
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 150
+  num_sanity_val_steps: 0
+  log_every_n_steps: 10
+  enable_checkpointing: null
+  enable_progress_bar: null
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: 1.0
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: false
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
