@@ -102,7 +102,7 @@ class Model:
 
     def _predict_batch(self, records: list[Record]) -> list[Record]:
         examples = self._with_regions(records)
-        records = self._with_knowledge([example.record for example in examples])
+        records = self._with_knowledge(examples)
         sound = [
             Example(r, e.regions) for r, e in zip(records, examples, strict=True) if not r.error
         ]
@@ -146,12 +146,11 @@ class Model:
             )
         return Example(record, found)
 
-    def _with_knowledge(self, records: list[Record]) -> list[Record]:
+    def _with_knowledge(self, examples: list[Example]) -> list[Record]:
+        records = [example.record for example in examples]
         if self._client:
-            with_pictures = self._extractor.blueprint.regions is not None
-            return self._client.add_knowledge(
-                records, self._extractor.knowledge_prompt, with_pictures
-            )
+            seen = [example.regions is not None for example in examples]
+            return self._client.add_knowledge(records, self._extractor.knowledge_prompt, seen)
         if not self._extractor.blueprint.reads_knowledge:
             if any(record.knowledge for record in records):
                 self._say_once("This model was trained without knowledge, and ignores it.")

@@ -20,6 +20,7 @@ from common.errors import InputError
 from common.knowledge.backends import NoAnswerError
 from common.knowledge.client import KnowledgeClient, Request
 from common.knowledge.settings import LLMSettings
+from mmie import load
 from projects.mkif.descriptions import describe
 
 from fake_llm import completion
@@ -178,6 +179,13 @@ def test_training_writes_knowledge_and_prediction_asks_only_when_told(
             "knowledge"
         ]
     )
+
+
+def test_a_record_with_a_broken_picture_gets_knowledge_from_its_text(trained, llm, tmp_path):
+    (tmp_path / "a.jpg").write_text("not a picture")
+    model = load(trained / "model", llm={"model": "m", "url": llm.url, "store": tmp_path})
+    assert "Juno" in model.predict("Juno", tmp_path / "a.jpg").knowledge
+    assert llm.pictures == [None]
 
 
 def test_a_killed_job_repeats_only_the_requests_in_flight(bare, llm, tiny_config, mmie, tmp_path):

@@ -6,56 +6,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from lightning import LightningDataModule
-from pydantic import Field, NonNegativeInt, PositiveInt
 from torch.utils.data import DataLoader, Dataset
 
 from common.console import log, some
 from common.data.batching import FILLER, Draw, Example, TrainingBatches, evaluation_batches
 from common.data.check import has_relative_boxes
-from common.data.layout import Granularity
 from common.data.reading import Splits, read_dataset
 from common.data.record import Record
+from common.data.settings import DataSettings
 from common.errors import InputError
 from common.extractor import Extractor
 from common.knowledge.client import KnowledgeClient, Prompt
 from common.knowledge.files import KnowledgeFile
-from common.knowledge.settings import LLMSettings
 from common.nn.hardware import to_device
 from common.nn.text_encoder import TextEncoder
 from common.regions.cache import cache_regions, load_regions
 from common.regions.finder import RegionFinder, settle, text_only
-from common.regions.settings import RegionSettings
-from common.settings import Settings
 
 MOST_UNUSABLE_PICTURES = 0.2
 LEAST_KNOWLEDGE_COVERAGE = 0.5
-
-
-class DataSettings(Settings):
-    """The dataset and its preparation."""
-
-    root: Path | None = None
-    """A folder with train, dev and test files. Without it, the built-in sample."""
-    granularity: Granularity = "fine"
-    """Which types to learn, where the data has both."""
-    pictures: Literal["use", "ignore", "shuffle"] = "use"
-    """shuffle gives each record another's picture, to show how much the model gets from them."""
-    knowledge: Path | None = None
-    """A zip or folder of <EOS> files, or JSONL, with knowledge for the texts."""
-    batch_size: PositiveInt = 16
-    """Records in a training step, on each device."""
-    knowledge_dropout: float = Field(default=0.1, ge=0, le=1)
-    """The share of records that train without their knowledge in an epoch."""
-    picture_dropout: float = Field(default=0.1, ge=0, le=1)
-    """The share of records that train without their picture in an epoch."""
-    workers: NonNegativeInt | None = None
-    """Processes that make batches. By default 2 beside a GPU, and none on a CPU."""
-    regions: RegionSettings = RegionSettings()
-    llm: LLMSettings = LLMSettings()
 
 
 @dataclass
@@ -101,8 +74,8 @@ class RecordDataModule(LightningDataModule, ABC):
     def prepare_training(self, model: Any, device: torch.device) -> None:
         """Read every split, and compute or fetch what is not cached. Cheap checks come first."""
         splits = self.read("train", "dev")
-        if not any(record.entities or record.events for record in splits["train"]):
-            raise InputError(f"The train split of {self.root} has no labels.")
+        if not any(record.entities for record in splits["train"]):
+            raise InputError(f"The train split of {self.root} has no entities.")
         if self.settings.pictures != "ignore":
             self._require_pictures(splits["train"])
             self.finder = RegionFinder(settle(self.settings.regions, splits["train"]), device)
@@ -129,16 +102,11 @@ class RecordDataModule(LightningDataModule, ABC):
                     f"{self.root}, {name} split: boxes must be in pixels, and those of"
                     f" {some(relative)} lie within 0..1."
                 )
-        splits = {
-            name: records
-            for name, records in splits.items()
-            if name in needed or (records and not only)
-        }
-        return (
-            _with_knowledge_file(splits, self.settings.knowledge)
-            if self.settings.knowledge
-            else splits
-        )
+        kept = needed if only else [name for name in splits if splits[name]]
+        splits = {name: splits[name] for name in kept}
+        if self.settings.knowledge:
+            return _with_knowledge_file(splits, self.settings.knowledge)
+        return splits
 
     def _require_pictures(self, records: list[Record]) -> None:
         if not any(record.has_picture for record in records):
@@ -181,7 +149,8 @@ class RecordDataModule(LightningDataModule, ABC):
     def _write_knowledge(self, client: KnowledgeClient, prompt: Prompt) -> None:
         """One job for all splits, so that the count of requests is said once and in full."""
         records = [record for split in self.splits.values() for record in split.records]
-        known = iter(client.add_knowledge(records, prompt, with_pictures=self.finder is not None))
+        uses_picture = [bool(f) for split in self.splits.values() for f in split.region_files]
+        known = iter(client.add_knowledge(records, prompt, uses_picture))
         for split in self.splits.values():
             split.records = [next(known) for _ in split.records]
 

@@ -47,19 +47,16 @@ class KnowledgeClient:
         self._has_answered = False
 
     def add_knowledge(
-        self, records: Sequence[Record], prompt: Prompt, with_pictures: bool
+        self, records: Sequence[Record], prompt: Prompt, uses_picture: Sequence[bool]
     ) -> list[Record]:
         """Give knowledge to the records that have none, or a warning that says why not."""
         requests = {}
         for index, record in enumerate(records):
             if not (record.knowledge or record.error) and record.text.strip():
-                sends = (
-                    with_pictures
-                    and self.settings.send_pictures
-                    and record.image
-                    and record.image.is_file()
+                image = (
+                    record.image if uses_picture[index] and self.settings.send_pictures else None
                 )
-                picture = record.image if sends else None
+                picture = image if image and image.is_file() else None  # VinVL may stand alone
                 requests[index] = Request(prompt(record.text, picture is not None), picture)
         result = list(records)
         for index, answer in zip(requests, self.answer([*requests.values()]), strict=True):

@@ -10,7 +10,7 @@ from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 from pydantic import ValidationError
 
-from common.data.datamodule import DataSettings
+from common.data.settings import DataSettings
 from common.errors import InputError, first_problem
 from common.extractor import EncoderSettings
 from common.training.optimizer import OptimizerSettings
@@ -51,16 +51,17 @@ def parse_options(project: Project, command: str, arguments: list[str]) -> Optio
         raise InputError(f"{known.run} is not a run's folder: it has no {CONFIG_FILE}.")
     parser = _parser(project, command)
 
-    def parse(*base: Path) -> jsonargparse.Namespace:
-        files = [project.configs / "default.yaml", *base, *layers]
-        return parser.parse_args([*(f"--config={file}" for file in files), *overrides])
+    def parse(files: list[Path], flags: list[str]) -> jsonargparse.Namespace:
+        files = [project.configs / "default.yaml", *files]
+        return parser.parse_args([*(f"--config={file}" for file in files), *flags])
 
-    config = parse(known.run / CONFIG_FILE) if known.run else parse()
-    if config.data.root is None and not known.run:
-        config = parse(project.configs / "sample.yaml")
-    if known.run and command != "prepare":
+    earlier = [known.run / CONFIG_FILE] if known.run else []
+    config = parse([*earlier, *layers], overrides)
+    if earlier:
         fixed = _FIXED_ON_RESUMING if command == "fit" else ("model.",)
-        _require_same(fixed, config, parser.parse_path(known.run / CONFIG_FILE))
+        _require_same(fixed, config, parse(earlier, []))
+    elif config.data.root is None:
+        config = parse([project.configs / "sample.yaml", *layers], overrides)
     for key in [key for key, value in config.data.items() if isinstance(value, Path)]:
         config.data[key] = config.data[key].expanduser().absolute()  # so that any folder can resume
     try:

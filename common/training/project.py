@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from common.data.datamodule import DataSettings, RecordDataModule
+from common.data.datamodule import RecordDataModule
+from common.data.settings import DataSettings
 from common.extractor import EncoderSettings, Extractor
 from common.training.module import ExtractionModule
 

@@ -9,9 +9,10 @@ import torch
 from pydantic import Field
 
 from common.console import log, some
-from common.data.datamodule import DataSettings, RecordDataModule
+from common.data.datamodule import RecordDataModule
 from common.data.reading import Splits
 from common.data.record import Record
+from common.data.settings import DataSettings
 from common.data.words import split_words
 from common.errors import InputError
 from common.nn.text_encoder import TextEncoder
