@@ -9,6 +9,8 @@ PROJECTS := $(subst _,-,$(notdir $(patsubst %/configs,%,$(wildcard projects/*/co
 
 # One word for the shell, whatever the path holds.
 quoted = '$(subst ','\'',$(1))'
+OPTIONS = $(CONFIG:%=--config %) $(if $(DATA),--data.root $(call quoted,$(DATA))) \
+	$(if $(OUT),--out $(call quoted,$(OUT))) $(ARGS)
 
 .PHONY: help install test test-pretrained lint $(PROJECTS:%=train-%)
 
@@ -18,8 +20,7 @@ help:
 install: $(VENV)/.installed
 
 $(PROJECTS:%=train-%): train-%: $(VENV)/.installed
-	$(strip $(BIN)/mmie $* fit $(CONFIG:%=--config %)) \
-		$(if $(DATA),--data.root $(call quoted,$(DATA))) $(if $(OUT),--out $(call quoted,$(OUT))) $(ARGS)
+	$(BIN)/mmie $* fit $(OPTIONS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest $(ARGS)

@@ -40,9 +40,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time: a progress bar replaces it, to keep messages above itself.
+        print(record.getMessage(), file=sys.stderr)
+
+
 def _log_to_standard_error() -> None:
     log = logging.getLogger("mmie")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.handlers, log.propagate = [_StandardError()], False
     log.setLevel(logging.INFO)
 
 

@@ -31,7 +31,7 @@ def test_a_model_folder_predicts_as_it_did(stored):
 
 
 def test_a_run_resumes(stored, mmie):
-    assert "Epoch 151 of 151" in mmie("mkif", "fit", "--resume=run", "--trainer.max_epochs=151").err
+    assert "After 151 of 151" in mmie("mkif", "fit", "--resume=run", "--trainer.max_epochs=151").err
     assert answers(read_records(Path("run/predictions.jsonl"))) == answers(stored)
 
 

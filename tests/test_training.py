@@ -120,7 +120,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(workers, fit, mmie, tmp_path,
         patch.setattr(ExtractionModule, "training_step", stop_in_the_second_epoch)
         fit("--trainer.max_epochs=3", f"--data.workers={workers}", status=2)
     assert "--resume" in fit(status=2).err  # starting anew would overwrite it
-    assert "Epoch 1 of" not in mmie("mkif", "fit", "--resume", tmp_path / "run").err
+    assert "After 1 of" not in mmie("mkif", "fit", "--resume", tmp_path / "run").err
     whole, resumed = (
         torch.load(tmp_path / name / "checkpoints/last.ckpt")["state_dict"]
         for name in ("whole", "run")
@@ -133,7 +133,7 @@ def test_a_moved_run_keeps_its_best_checkpoint(trained, mmie, tmp_path, monkeypa
     best = shutil.copytree(trained, tmp_path / "moved") / "checkpoints/best.ckpt"
     monkeypatch.setattr(EntityF1, "compute", lambda _: torch.tensor(0.0))
     assert (
-        "Epoch 16 of 16"
+        "After 16 of 16"
         in mmie("mkif", "fit", "--resume", tmp_path / "moved", "--trainer.max_epochs=16").err
     )
     assert best.read_bytes() == (trained / "checkpoints/best.ckpt").read_bytes()

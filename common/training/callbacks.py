@@ -52,4 +52,4 @@ class EpochSummary(Callback):
             for name, value in sorted(trainer.callback_metrics.items())
             if name.startswith(("dev/", "speed/"))
         ]
-        log.info(f"Epoch {trainer.current_epoch + 1} of {trainer.max_epochs}: {', '.join(figures)}")
+        log.info(f"After {trainer.current_epoch + 1} of {trainer.max_epochs} epochs: {', '.join(figures)}")

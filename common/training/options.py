@@ -83,7 +83,7 @@ def parse_options(project: Project, command: str, arguments: list[str]) -> Optio
         seed=config.seed_everything,
         wandb=config.wandb,
         score_test=config.score_test,
-        out=config.get("out"),
+        out=config.out.expanduser() if config.get("out") else None,
         run=known.run,
         model_dir=config.get("model_dir"),
         ckpt_path=config.get("ckpt_path"),
