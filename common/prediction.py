@@ -98,6 +98,8 @@ class Model:
         (result,) = self._predict_batch([_as_record(0, item, **given)])
         if result.error:
             raise InputError(result.error)
+        for warning in result.warnings or []:
+            log.warning(warning)
         return result
 
     def _predict_batch(self, records: list[Record]) -> list[Record]:
@@ -106,10 +108,13 @@ class Model:
         sound = [
             Example(r, e.regions) for r, e in zip(records, examples, strict=True) if not r.error
         ]
-        with torch.inference_mode(), autocast(self._device, self._dtype):
-            batch = sound and to_device(self._extractor.collate(sound), self._device)
-            results = iter(self._extractor.extract(batch) if sound else [])
+        results = iter(self._extract(sound) if sound else [])
         return [r.replace(entities=[], events=[]) if r.error else next(results) for r in records]
+
+    def _extract(self, examples: list[Example]) -> list[Record]:
+        with torch.inference_mode(), autocast(self._device, self._dtype):
+            batch = self._extractor.collate(examples)
+            return self._extractor.extract(to_device(batch, self._device))
 
     def _with_regions(self, records: list[Record]) -> list[Example]:
         examples = [Example(record) for record in records]
@@ -155,7 +160,7 @@ class Model:
             if any(record.knowledge for record in records):
                 self._say_once("This model was trained without knowledge, and ignores it.")
         elif not all(record.knowledge or record.error for record in records):
-            self._say_once("Some records have no knowledge. This model does better with it.")
+            self._say_once("Some records lack knowledge, which this model was trained to read.")
         return records
 
     def _say_once(self, message: str) -> None:

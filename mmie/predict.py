@@ -16,7 +16,7 @@ from common.errors import InputError
 from common.files import refuse_to_overwrite
 from common.knowledge.files import KnowledgeFile
 
-_ERRORS_SHOWN = 5
+_PROBLEMS_SHOWN = 5
 
 
 def predict(arguments: Namespace) -> int:
@@ -87,6 +87,8 @@ def _inputs(arguments: Namespace, knowledge: KnowledgeFile | None) -> Iterable[R
 def _counted(records: Iterable[Record], tally: Counter[str]) -> Iterator[Record]:
     for record in records:
         tally.update(all=1, errors=bool(record.error), warnings=bool(record.warnings))
-        if record.error and tally["errors"] <= _ERRORS_SHOWN:
+        if record.error and tally["errors"] <= _PROBLEMS_SHOWN:
             log.error(f"record {record.id}: {record.error}")
+        if record.warnings and tally["warnings"] <= _PROBLEMS_SHOWN:
+            log.warning(f"record {record.id}: {'; '.join(record.warnings)}")
         yield record

@@ -13,6 +13,8 @@ from common.data.reading import read_records
 from common.regions.finder import RegionFinder
 from mmie import InputError, load
 
+import tiny
+
 
 @pytest.fixture(scope="module")
 def model(trained):
@@ -49,6 +51,26 @@ sys.exit(main(["predict", "copy", {str(drawings / "test.jsonl")!r}, "--out", "ou
     )
     scores = mmie("score", drawings / "test.jsonl", tmp_path / "out.jsonl", "--json").out
     assert json.loads(scores) == json.loads((trained / "metrics.json").read_text())
+
+
+@pytest.mark.parametrize(
+    "family", ["roberta", "xlm-roberta", "deberta-v2", "distilbert", "modernbert"]
+)
+def test_any_encoder_is_saved_whole(family, fit, mmie, drawings, tmp_path):
+    name = tiny.text_encoder(tmp_path / "encoder", family)
+    fit("--model.text_encoder", name, "--trainer.max_epochs=5", "--data.pictures=ignore")
+    shutil.rmtree(name)
+    mmie(
+        "predict",
+        tmp_path / "run/model",
+        drawings / "test.jsonl",
+        "--out",
+        tmp_path / "run/again.jsonl",
+    )
+    assert any(record.entities for record in read_records(tmp_path / "run/again.jsonl"))
+    assert (tmp_path / "run/again.jsonl").read_text() == (
+        tmp_path / "run/predictions.jsonl"
+    ).read_text()
 
 
 def test_offsets_point_into_the_users_own_string(model):

@@ -18,7 +18,7 @@ from common.files import write_text
 from common.metrics.scoring import Pair, Score
 from common.report.errors import Kind, Verdict, judge
 
-MOST_PICTURES = 1000  # about 15 MB
+MOST_PICTURES = 1000  # about 20 MB of photos
 _THUMBNAIL_SIDE = 320
 _CONFUSIONS_SHOWN = 10
 

@@ -52,4 +52,5 @@ class EpochSummary(Callback):
             for name, value in sorted(trainer.callback_metrics.items())
             if name.startswith(("dev/", "speed/"))
         ]
-        log.info(f"After {trainer.current_epoch + 1} of {trainer.max_epochs} epochs: {', '.join(figures)}")
+        epochs = f"{trainer.current_epoch + 1} of {trainer.max_epochs} epochs"
+        log.info(f"After {epochs}: {', '.join(figures)}")

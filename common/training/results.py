@@ -16,6 +16,11 @@ from common.metrics.matching import boxes_match
 from common.metrics.scoring import as_json, pair_records, score, tables
 from common.report.page import write_report
 
+SAMPLE_NOTICE = (
+    "This is the built-in SAMPLE of generated drawings and sentences; its scores say nothing about"
+    " real data. To train on yours, add DATA=folder to make, or --data.root folder to mmie."
+)
+
 
 def candidate_recall(split: PreparedSplit) -> str | None:
     """How many gold entities with a box have a candidate that fits: the ceiling of grounding."""
@@ -81,15 +86,13 @@ def _notes(
     notes = []
     if data.settings.root is None:
         notes.append(SAMPLE_NOTICE)
-    if data.finder is None:
+    if data.finder is None and grounded:
         notes.append(
-            "No pictures were used"
-            + (
-                ': every answer is "no box", so eeg and triple say nothing of grounding.'
-                if grounded
-                else "."
-            )
+            'No pictures were used: every answer is "no box", so eeg and triple say nothing'
+            " of grounding."
         )
+    elif data.finder is None:
+        notes.append("No pictures were used.")
     elif data.settings.pictures == "shuffle":
         notes.append("Pictures were shuffled: each record had another's.")
     if grounded:
@@ -102,9 +105,3 @@ def _notes(
     else:
         notes.append("No knowledge was used.")
     return notes
-
-
-SAMPLE_NOTICE = (
-    "This is the built-in SAMPLE of generated drawings and sentences; its scores say nothing about"
-    " real data. To train on yours, add DATA=folder to make, or --data.root folder to mmie."
-)

@@ -6,6 +6,7 @@ up to `span_width` words of one record.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
@@ -81,13 +82,9 @@ class MKIFCollator:
         records = [example.record for example in examples]
         words = [split_words(record.text) for record in records]
         knowledge = [condense(r.knowledge or "", settings.knowledge_reasoning) for r in records]
+        spelled = [[r.text[a:b] for a, b in own] for r, own in zip(records, words, strict=True)]
         text = self._batcher(
-            [
-                [r.text[start:end] for start, end in own]
-                for r, own in zip(records, words, strict=True)
-            ],
-            knowledge if blueprint.reads_knowledge else (),
-            settings.knowledge_budget,
+            spelled, knowledge if blueprint.reads_knowledge else (), settings.knowledge_budget
         )
 
         # Each word starts one span of each width, as far as its record goes.
@@ -99,16 +96,10 @@ class MKIFCollator:
         last_word = first_word + torch.arange(len(first_word)) - first_span[first_word]
         spans = Spans(first_word, last_word, record_of[first_word])
 
-        regions = (
-            self._regions([example.regions for example in examples]) if blueprint.regions else None
-        )
-        gold = self._gold(examples, words, first_span.tolist())
-        targets = self._targets(
-            dict(gold), len(first_word), regions.mask.shape[1] if regions else 0
-        )
-        return MKIFBatch(
-            examples, [word for own in words for word in own], text, spans, regions, targets
-        )
+        regions = self._regions([e.regions for e in examples]) if blueprint.regions else None
+        gold = dict(self._gold(examples, words, first_span.tolist()))
+        targets = self._targets(gold, len(first_word), regions.mask.shape[1] if regions else 0)
+        return MKIFBatch(examples, list(chain(*words)), text, spans, regions, targets)
 
     def _gold(
         self, examples: Sequence[Example], words: list[list[Span]], first_span: list[int]
@@ -116,18 +107,12 @@ class MKIFCollator:
         """The span number of each gold entity that has one."""
         words_before = 0
         for example, own in zip(examples, words, strict=True):
-            index = WordIndex(own) if example.record.entities else None
+            index = WordIndex(own)
             for entity in example.record.entities:
-                found = index and index.find(entity.start, entity.end)
-                if (
-                    found
-                    and found[1] - found[0] <= self._blueprint.span_width
-                    and entity.type in self._type_ids
-                ):
-                    yield (
-                        first_span[words_before + found[0]] + found[1] - found[0] - 1,
-                        (entity, example.regions),
-                    )
+                first, end = index.find(entity.start, entity.end) or (0, 0)
+                if 0 < end - first <= self._blueprint.span_width and entity.type in self._type_ids:
+                    span = first_span[words_before + first] + end - first - 1
+                    yield span, (entity, example.regions)
             words_before += len(own)
 
     def _targets(

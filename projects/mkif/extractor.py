@@ -41,41 +41,30 @@ class MKIFExtractor(Extractor[MKIFBatch]):
     def extract(self, batch: MKIFBatch) -> list[Record]:
         encoded = self.network(batch)
         scores, types = self.network.type_logits(encoded, batch.spans).softmax(-1).max(-1)
-        (likely,) = torch.where(
-            (types != NOT_AN_ENTITY) & (scores >= self.blueprint.settings.min_score)
-        )
-        spans, type_ids = batch.spans[likely], types[likely].tolist()
-        candidates = list(
-            map(
-                Candidate,
-                spans.first_word.tolist(),
-                spans.last_word.tolist(),
-                scores[likely].tolist(),
-            )
-        )
+        is_likely = (types != NOT_AN_ENTITY) & (scores >= self.blueprint.settings.min_score)
+        (likely,) = torch.where(is_likely)
+        spans = batch.spans[likely]
+        columns = (spans.first_word, spans.last_word, scores[likely])
+        candidates = list(map(Candidate, *(column.tolist() for column in columns)))
+        names = list(self.blueprint.types)
+        type_names = [names[type_id - 1] for type_id in types[likely].tolist()]
         owners, boxes = spans.record.tolist(), self._ground(encoded, spans, batch)
 
-        names = list(self.blueprint.types)
         entities: list[list[Entity]] = [[] for _ in batch.examples]
         # Words are numbered through the batch, so spans of two records never overlap.
         for index in select_spans(candidates, self.blueprint.nested):
             first, last, score = candidates[index]
-            start, end, type_ = (
-                batch.words[first][0],
-                batch.words[last][1],
-                names[type_ids[index] - 1],
+            start, end = batch.words[first][0], batch.words[last][1]
+            entity = Entity(
+                start=start,
+                end=end,
+                text=batch.examples[owners[index]].record.text[start:end],
+                type=type_names[index],
+                coarse_type=self.blueprint.types[type_names[index]],
+                boxes=boxes[index],
+                score=round(score, 4),
             )
-            entities[owners[index]].append(
-                Entity(
-                    start=start,
-                    end=end,
-                    text=batch.examples[owners[index]].record.text[start:end],
-                    type=type_,
-                    coarse_type=self.blueprint.types[type_],
-                    boxes=boxes[index],
-                    score=round(score, 4),
-                )
-            )
+            entities[owners[index]].append(entity)
         return [
             example.record.replace(entities=found, events=[], objects=None)
             for example, found in zip(batch.examples, entities, strict=True)
@@ -99,11 +88,10 @@ class MKIFExtractor(Extractor[MKIFBatch]):
         record, regions = example.record, example.regions
         words = WordIndex(split_words(record.text))
         candidates = [regions.box(index) for index in range(len(regions.boxes))] if regions else []
+        ordered = sorted(record.entities, key=lambda entity: (entity.start, -entity.end))
         hidden = {
             id(inner)
-            for outer, inner in combinations(
-                sorted(record.entities, key=lambda e: (e.start, -e.end)), 2
-            )
+            for outer, inner in combinations(ordered, 2)
             if inner.start < outer.end and not (self.blueprint.nested and lies_inside(inner, outer))
         }
         reasons = []
@@ -118,10 +106,8 @@ class MKIFExtractor(Extractor[MKIFBatch]):
             elif id(entity) in hidden:
                 reasons.append("overlapping another")
             elif entity.boxes and not any(boxes_match(entity.boxes, [box]) for box in candidates):
-                reasons.append(
-                    "for eeg and triple, with "
-                    + ("no candidate box that fits" if regions else "a box but no picture")
-                )
+                lack = "no candidate box that fits" if regions else "a box but no picture"
+                reasons.append(f"for eeg and triple, with {lack}")
         return reasons
 
 
