@@ -5,41 +5,25 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
-from pydantic import BaseModel
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_model
 from torch import Tensor, nn
 from transformers.initialization import no_init_weights
 
+from common.blueprint import Blueprint
 from common.data.batching import Example
 from common.data.record import Record
 from common.errors import InputError
 from common.files import atomic
-from common.model_folder import MANIFEST, MODEL_FORMAT, read_manifest
+from common.knowledge.prompts import knowledge_prompt
+from common.model_folder import MANIFEST, MODEL_FORMAT, PICTURE_MODELS, read_manifest
 from common.nn.text_encoder import TextEncoder
-from common.regions.finder import RegionFinder
-from common.regions.settings import RegionSettings
-from common.settings import Settings
+from common.pictures.preparer import PicturePreparer
 
 Batch = TypeVar("Batch")
-
-
-class EncoderSettings(Settings):
-    text_encoder: str = "bert-base-uncased"
-    """A Hugging Face encoder: its name, or a folder."""
-
-
-class Blueprint(BaseModel):
-    """All that shapes a model besides its weights: its settings, and what the data decided."""
-
-    settings: EncoderSettings
-    regions: RegionSettings | None
-    """None for a model trained without pictures."""
-    region_size: int | None
-    """The length of a region's feature vector."""
-    reads_knowledge: bool
 
 
 class Extractor(nn.Module, ABC, Generic[Batch]):
@@ -57,8 +41,8 @@ class Extractor(nn.Module, ABC, Generic[Batch]):
         self.blueprint = blueprint
 
     @property
-    @abstractmethod
-    def text_encoder(self) -> TextEncoder: ...
+    def text_encoder(self) -> TextEncoder:
+        return cast(TextEncoder, self.get_submodule("network.text_encoder"))
 
     @abstractmethod
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -73,17 +57,27 @@ class Extractor(nn.Module, ABC, Generic[Batch]):
         """For each gold item that the model could not get right, the reason."""
 
     @abstractmethod
+    def load_preparer(
+        self, device: torch.device, saved: Path | None
+    ) -> PicturePreparer[Any] | None:
+        """The preparer that it was trained with, from `saved` if given. None if there was none."""
+
+    @property
+    def gives_boxes(self) -> bool:
+        return False
+
     def knowledge_prompt(self, text: str, with_picture: bool) -> str:
         """What a language model is asked about a record."""
+        return knowledge_prompt(text, with_picture)
 
-    def save(self, folder: Path, finder: RegionFinder | None) -> None:
+    def save(self, folder: Path, preparer: PicturePreparer[Any] | None) -> None:
         """Write all that prediction needs, with no pickle and no reference to anything outside."""
         with atomic(folder) as draft:
             draft.mkdir()
             save_model(self, str(draft / "model.safetensors"))
             self.text_encoder.save_config(draft / "text_encoder")
-            if finder:
-                finder.save(draft / "regions")
+            if preparer:
+                preparer.save(draft / PICTURE_MODELS)
             blueprint = self.blueprint.model_dump(mode="json")
             manifest = {"format": MODEL_FORMAT, "project": self.project, "blueprint": blueprint}
             (draft / MANIFEST).write_text(json.dumps(manifest, indent=2))

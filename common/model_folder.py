@@ -8,6 +8,7 @@ from common.errors import InputError
 
 MODEL_FORMAT = 1
 MANIFEST = "model.json"
+PICTURE_MODELS = "regions"
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

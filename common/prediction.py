@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import starmap
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,16 +15,16 @@ from torch import nn
 
 from common.console import log
 from common.data.batching import Example, evaluation_batches
-from common.data.pictures import as_displayed
+from common.data.pictures import PictureError, as_displayed
 from common.data.record import ANSWER_FIELDS, Record
-from common.data.regions import Regions
 from common.errors import InputError, first_problem
 from common.extractor import Extractor
 from common.knowledge.client import KnowledgeClient
 from common.knowledge.settings import LLMSettings
+from common.model_folder import PICTURE_MODELS
 from common.nn.hardware import autocast, best_device, best_dtype, to_device
-from common.regions.cache import RecentRegions
-from common.regions.finder import RegionFinder, text_only
+from common.pictures.cache import RecentPictures
+from common.pictures.preparer import text_only
 
 PathLike = str | os.PathLike[str]
 Input = Record | Mapping[str, Any] | str
@@ -50,7 +51,6 @@ class Model:
             if isinstance(module, nn.Linear):
                 module.to(self._dtype)  # once, where autocast would do it for every batch
         self._folder = folder.absolute()
-        self._regions: RecentRegions | None = None  # loaded with the first picture
         self._client = KnowledgeClient(llm) if llm and extractor.blueprint.reads_knowledge else None
         self._said: set[str] = set()
         if llm and not self._client:
@@ -103,10 +103,10 @@ class Model:
         return result
 
     def _predict_batch(self, records: list[Record]) -> list[Record]:
-        examples = self._with_regions(records)
+        examples = self._with_pictures(records)
         records = self._with_knowledge(examples)
         sound = [
-            Example(r, e.regions) for r, e in zip(records, examples, strict=True) if not r.error
+            Example(r, e.picture) for r, e in zip(records, examples, strict=True) if not r.error
         ]
         results = iter(self._extract(sound) if sound else [])
         return [r.replace(entities=[], events=[]) if r.error else next(results) for r in records]
@@ -116,45 +116,45 @@ class Model:
             batch = self._extractor.collate(examples)
             return self._extractor.extract(to_device(batch, self._device))
 
-    def _with_regions(self, records: list[Record]) -> list[Example]:
+    @cached_property
+    def _pictures(self) -> RecentPictures[Any] | None:
+        """Its models load with the first picture."""
+        preparer = self._extractor.load_preparer(self._device, self._folder / PICTURE_MODELS)
+        return RecentPictures(preparer) if preparer else None
+
+    def _with_pictures(self, records: list[Record]) -> list[Example]:
         examples = [Example(record) for record in records]
         if not any(record.has_picture for record in records):
             return examples
-        if (settings := self._extractor.blueprint.regions) is None:
+        if self._pictures is None:
             self._say_once(
                 "This model was trained without pictures: it ignores them and gives no boxes."
             )
             return examples
-        if self._regions is None:
-            self._regions = RecentRegions(
-                RegionFinder(settings, self._device, self._folder / "regions")
-            )
-        sources = {}
+        preparer, sources = self._pictures.preparer, {}
         for index, record in enumerate(records):
             try:
-                if not record.error and (files := self._regions.finder.files(record)):
-                    sources[index] = files
+                if not record.error and (source := preparer.source(record)):
+                    sources[index] = source
             except InputError as error:
                 examples[index] = Example(record.replace(error=str(error)))
-        found = self._regions(sources.values())
+        found = self._pictures(sources.values())
         for index, source in sources.items():
-            examples[index] = self._example(records[index], found[source])
+            record, prepared = records[index], found[source]
+            if isinstance(prepared, PictureError):
+                examples[index] = Example(text_only(record, prepared))
+                continue
+            try:
+                preparer.check([(source, prepared)])
+                examples[index] = Example(record, prepared)
+            except InputError as error:
+                examples[index] = Example(record.replace(error=str(error)))
         return examples
-
-    def _example(self, record: Record, found: Regions | InputError) -> Example:
-        if isinstance(found, InputError):
-            return Example(text_only(record, found))
-        size, trained = found.features.shape[1], self._extractor.blueprint.region_size
-        if size != trained:
-            return Example(
-                record.replace(error=f"{record.regions} has {size} features a box, not {trained}")
-            )
-        return Example(record, found)
 
     def _with_knowledge(self, examples: list[Example]) -> list[Record]:
         records = [example.record for example in examples]
         if self._client:
-            seen = [example.regions is not None for example in examples]
+            seen = [example.picture is not None for example in examples]
             return self._client.add_knowledge(records, self._extractor.knowledge_prompt, seen)
         if not self._extractor.blueprint.reads_knowledge:
             if any(record.knowledge for record in records):

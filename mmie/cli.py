@@ -26,9 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             import_module("common.training.run").run_command(project, argv[1], argv[2:])
             return 0
         arguments = _parser().parse_args(argv)
-        module = import_module(
-            "mmie.predict" if arguments.command == "predict" else "mmie.commands"
-        )
+        has_own_module = arguments.command in ("predict", "compare")
+        module = import_module(f"mmie.{arguments.command if has_own_module else 'commands'}")
         return getattr(module, arguments.command)(arguments) or 0
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -100,6 +99,11 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument(
         "--inclusive-pixels", action="store_true", help="add one to widths and heights"
     )
+
+    compare = command("compare", "test whether runs score above a baseline by more than chance")
+    compare.add_argument("baseline", type=Path, metavar="RUNS_A", help="a run, or a folder of runs")
+    compare.add_argument("others", type=Path, nargs="+", metavar="RUNS_B")
+    compare.add_argument("--json", action="store_true", help="print JSON rather than tables")
 
     check = command("check", "print a dataset's counts, fingerprint and problems")
     check.add_argument("data", type=Path, metavar="DATA", help="a dataset's folder, or one file")

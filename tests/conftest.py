@@ -6,8 +6,8 @@ import pytest
 import yaml
 from hypothesis import settings
 
+from common.data import drawings as sample
 from mmie.cli import main
-from projects.mkif import sample
 
 import tiny
 from fake_llm import FakeLLM

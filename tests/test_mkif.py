@@ -15,6 +15,7 @@ from transformers import BertConfig, BertModel
 from common.data.batching import Example
 from common.data.record import Entity, Record
 from common.data.regions import Regions
+from common.knowledge.prompts import ALL_TOPICS, knowledge_prompt
 from common.nn.text_encoder import TextEncoder
 from common.regions.settings import RegionSettings
 from common.training.options import parse_options
@@ -25,7 +26,6 @@ from projects.mkif.extractor import MKIFExtractor
 from projects.mkif.layers import CAT
 from projects.mkif.module import encode_labels
 from projects.mkif.project import PROJECT
-from projects.mkif.prompts import ALL_TOPICS, knowledge_prompt
 from projects.mkif.settings import DKASettings, MKIFBlueprint, MKIFSettings
 
 TYPES = {"boat": "vehicle", "car": "vehicle", "town": None}

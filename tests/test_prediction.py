@@ -105,9 +105,9 @@ def test_gold_labels_play_no_part_and_unknown_fields_pass_through(model, drawing
 def test_a_picture_is_prepared_once_unless_its_file_changes(
     trained, drawings, tmp_path, monkeypatch
 ):
-    model, prepared, find = load(trained / "model"), [], RegionFinder._find
+    model, prepared, find = load(trained / "model"), [], RegionFinder.prepare
     monkeypatch.setattr(
-        RegionFinder, "_find", lambda finder, batch: prepared.extend(batch) or find(finder, batch)
+        RegionFinder, "prepare", lambda finder, batch: prepared.extend(batch) or find(finder, batch)
     )
     answers = []
     for name in ("test0", "test0", "test1"):

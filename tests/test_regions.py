@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import save_model
 from transformers import AutoImageProcessor, AutoModel, pipeline
 
 from common.data.jsonl import write_jsonl
 from common.data.reading import read_records
+from common.data.regions import Regions
 from common.nn import hardware
 from common.nn.picture_encoders import load_picture_encoder
-from common.regions.cache import cache_regions, load_regions
+from common.pictures.cache import cache_pictures, load_cached
+from common.pictures.preparer import Source
 from common.regions.detectors import load_detector
 from common.regions.finder import RegionFinder
 from common.regions.settings import RegionSettings
@@ -33,7 +34,7 @@ def fp32(monkeypatch):
 @pytest.fixture
 def sources(drawings, tmp_path, monkeypatch):
     monkeypatch.setenv("MMIE_CACHE", str(tmp_path / "cache"))
-    return [(drawings / f"images/train{number}.png",) for number in range(20)]
+    return [Source((drawings / f"images/train{number}.png",)) for number in range(20)]
 
 
 def blobs(encoder, **more):
@@ -47,15 +48,6 @@ def random_timm(folder):
 
     timm.models._hub.save_for_hf(timm.create_model("test_resnet"), folder, safe_serialization=True)
     return f"timm:local-dir:{folder}"
-
-
-def random_clip(folder):
-    """The paper's architecture, with random weights in a file."""
-    import open_clip
-
-    folder.mkdir()
-    save_model(open_clip.create_model("ViT-B-32-quickgelu").half(), folder / "clip.safetensors")
-    return f"open_clip:ViT-B-32-quickgelu:{folder / 'clip.safetensors'}"
 
 
 def random_yolo(folder):
@@ -93,7 +85,7 @@ def test_a_saved_finder_gives_the_same_regions_without_its_originals(
     }
     settings = RegionSettings(source="detector", max_regions=5, **names)
     finder = RegionFinder(settings, CPU)
-    before = list(finder(sources[:2]))
+    before = finder.prepare(sources[:2])
     finder.save(tmp_path / "saved")
     shutil.rmtree(tmp_path / "originals")
     copy = RegionFinder(settings, CPU, tmp_path / "saved")
@@ -103,7 +95,7 @@ def test_a_saved_finder_gives_the_same_regions_without_its_originals(
         ".yaml",
         ".safetensors",
     }
-    for old, new in zip(before, copy(sources[:2]), strict=True):
+    for old, new in zip(before, copy.prepare(sources[:2]), strict=True):
         assert 1 < len(old.boxes) <= 5
         assert old.boxes[-1].tolist() == [0, 0, 300, 200]
         np.testing.assert_array_equal(old.boxes, new.boxes)
@@ -113,13 +105,16 @@ def test_a_saved_finder_gives_the_same_regions_without_its_originals(
 
 def test_detections_equal_transformers_pipeline_in_any_batch(fp32, sources, tmp_path):
     name = tiny.detr(tmp_path / "detr")
-    pictures = [Image.open(path) for (path,) in sources[:3]]
+    pictures = [Image.open(source.files[0]) for source in sources[:3]]
     pictures[1] = pictures[1].resize((90, 160))
-    for picture, found in zip(pictures, load_detector(name, CPU)(pictures, 0.0), strict=True):
+    for picture, found in zip(
+        pictures, load_detector(RegionSettings(detector=name), CPU)(pictures, 0.0), strict=True
+    ):
         expected = pipeline("object-detection", name, device="cpu")(picture, threshold=0.0)
         np.testing.assert_allclose(
             found.boxes, [[*item["box"].values()] for item in expected], atol=1.01
         )
+        assert found.labels.tolist() == [item["label"] for item in expected]
         np.testing.assert_allclose(found.scores, [item["score"] for item in expected], atol=1e-3)
 
 
@@ -129,12 +124,12 @@ def test_odd_shapes_of_picture_give_regions(size, tiny_resnet, tmp_path):
     settings = RegionSettings(
         source="detector", detector=tiny.detr(tmp_path / "detr"), encoder=tiny_resnet
     )
-    (regions,) = RegionFinder(settings, CPU)([(tmp_path / "a.png",)])
+    (regions,) = RegionFinder(settings, CPU).prepare([Source((tmp_path / "a.png",))])
     assert regions.boxes[-1].tolist() == [0, 0, *size]
 
 
 def test_crop_features_equal_the_librarys_own(fp32, sources, tmp_path):
-    name, picture = tiny.vit(tmp_path / "vit"), Image.open(sources[0][0])
+    name, picture = tiny.vit(tmp_path / "vit"), Image.open(sources[0].files[0])
     ((ours,),) = load_picture_encoder(name, None, CPU).encode_crops(
         [(picture, np.array([[20, 10, 250, 190]]))]
     )
@@ -149,7 +144,7 @@ def test_crop_features_equal_the_librarys_own(fp32, sources, tmp_path):
 def test_a_stopped_job_resumes_and_the_cache_follows_content_and_settings(
     sources, tiny_resnet, tmp_path, monkeypatch
 ):
-    finder, seen, find = blobs(tiny_resnet), [], RegionFinder._find
+    finder, seen, find = blobs(tiny_resnet), [], RegionFinder.prepare
 
     def counted(self, batch):
         if len(seen) == 8 and stop:
@@ -157,22 +152,24 @@ def test_a_stopped_job_resumes_and_the_cache_follows_content_and_settings(
         seen.extend(batch)
         return find(self, batch)
 
-    monkeypatch.setattr(RegionFinder, "_find", counted)
+    monkeypatch.setattr(RegionFinder, "prepare", counted)
     stop = True
     with pytest.raises(KeyboardInterrupt):
-        cache_regions(finder, sources, "")
+        cache_pictures(finder, sources, "")
     stop = False
-    files, _ = cache_regions(finder, sources, "")
+    files, _ = cache_pictures(finder, sources, "")
     assert seen == sources
 
-    moved = (shutil.copy(sources[0][0], tmp_path / "moved.png"),)
-    assert cache_regions(finder, [moved], "")[0][moved] == files[sources[0]]
-    shutil.copy(sources[1][0], moved[0])
-    assert cache_regions(finder, [moved], "")[0][moved] == files[sources[1]]
+    moved = Source((shutil.copy(sources[0].files[0], tmp_path / "moved.png"),))
+    assert cache_pictures(finder, [moved], "")[0][moved] == files[sources[0]]
+    shutil.copy(sources[1].files[0], moved.files[0])
+    assert cache_pictures(finder, [moved], "")[0][moved] == files[sources[1]]
     assert seen == sources
-    fewer, _ = cache_regions(blobs(tiny_resnet, max_regions=2), sources[:1], "")
+    fewer, _ = cache_pictures(blobs(tiny_resnet, max_regions=2), sources[:1], "")
     assert (
-        len(load_regions(fewer[sources[0]]).boxes) == 2 < len(load_regions(files[sources[0]]).boxes)
+        len(load_cached(Regions, fewer[sources[0]]).boxes)
+        == 2
+        < len(load_cached(Regions, files[sources[0]]).boxes)
     )
 
 
@@ -213,7 +210,7 @@ def test_paper_config_takes_vinvl_for_regions_and_clip_for_concepts(
                 record.regions, num_boxes=2, bounding_boxes=boxes, box_features=np.eye(2, 2048)
             )
         write_jsonl(records, own_copy / f"{split}.jsonl")
-    clip, model = random_clip(tmp_path / "clip"), tmp_path / "run/model"
+    clip, model = tiny.random_clip(tmp_path / "clip"), tmp_path / "run/model"
     mmie(
         "mkif", "fit", "--config=paper", "--config", tiny_config, "--data.root", own_copy,
         "--data.regions.concept_encoder", clip, "--out", tmp_path / "run",

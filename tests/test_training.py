@@ -10,9 +10,10 @@ import torch
 from safetensors.torch import load_file
 
 from common.data.batching import TrainingBatches
-from common.data.datamodule import _each_with_another
+from common.data.datamodule import PreparedSplit, _each_with_another
 from common.data.jsonl import write_jsonl
 from common.data.reading import read_records
+from common.data.record import Record
 from common.metrics.entity_f1 import EntityF1
 from common.training.module import ExtractionModule
 from common.training.options import parse_options
@@ -98,12 +99,13 @@ def test_shuffled_pictures_lose_the_boxes(trained, mmie, tmp_path):
 
 
 def test_no_record_keeps_its_picture_in_a_shuffle():
-    files = ["a", "a", None, "b", "c", "d"]
-    shuffled = _each_with_another(files, seed=1)
-    assert set(shuffled) == set(files)
-    assert [old == new for old, new in zip(files, shuffled, strict=True)] == [
-        file is None for file in files
-    ]
+    files = ["a1", "a2", None, "b", "c", "d"]  # picture a was prepared for two texts
+    records = [Record(text="", image=file and file[0]) for file in files]
+    for seed in range(20):
+        shuffled = _each_with_another(PreparedSplit(records, files), seed)
+        assert {file and file[0] for file in shuffled} == {*"abcd", None}
+        assert shuffled[2] is None
+        assert all(old[0] != new[0] for old, new in zip(files, shuffled, strict=True) if old)
 
 
 @pytest.mark.parametrize("workers", [0, 1])

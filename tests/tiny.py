@@ -5,9 +5,10 @@ import string
 
 import torch
 import transformers as hf
+from safetensors.torch import save_model
 from tokenizers import ByteLevelBPETokenizer, SentencePieceUnigramTokenizer
 
-from projects.mkif import sample
+from common.data import drawings as sample
 
 SENTENCES = [
     *sample._SENTENCES,
@@ -79,6 +80,48 @@ def vit(folder):
     config = hf.ViTConfig(image_size=32, patch_size=16, **SIZES)
     processor = hf.ViTImageProcessor(size={"height": 32, "width": 32})
     return _saved(folder, hf.AutoModelForImageClassification, config, processor)
+
+
+def dinov2(folder, **sizes):
+    config = hf.Dinov2Config(image_size=32, patch_size=8, mlp_ratio=2, **SIZES | sizes)
+    return _saved(folder, hf.AutoModel, config, hf.BitImageProcessor())
+
+
+def clip(folder):
+    vision = {"image_size": 32, "patch_size": 16, **SIZES}
+    config = hf.CLIPConfig(text_config=SIZES, vision_config=vision, projection_dim=8)
+    return _saved(folder, hf.AutoModel, config, hf.CLIPImageProcessor())
+
+
+def random_clip(folder):
+    """The paper's architecture, with random weights in a file."""
+    import open_clip
+
+    folder.mkdir()
+    save_model(open_clip.create_model("ViT-B-32-quickgelu").half(), folder / "clip.safetensors")
+    return f"open_clip:ViT-B-32-quickgelu:{folder / 'clip.safetensors'}"
+
+
+def parser(folder):
+    """A real spaCy pipeline that has learned one sentence."""
+    import spacy
+    from spacy.training import Example
+
+    spacy.util.fix_random_seed(0)
+    nlp = spacy.blank("en")
+    nlp.add_pipe("morphologizer")
+    nlp.add_pipe("parser", config={"min_action_freq": 1})
+    labels = {
+        "heads": [1, 1, 1],
+        "deps": ["nsubj", "ROOT", "dobj"],
+        "pos": ["PROPN", "VERB", "PROPN"],
+    }
+    examples = [Example.from_dict(nlp.make_doc("Juno loves Oslo"), labels)]
+    optimizer = nlp.initialize(lambda: examples)
+    for _ in range(15):
+        nlp.update(examples, sgd=optimizer)
+    nlp.to_disk(folder)
+    return str(folder)
 
 
 def detr(folder):

@@ -4,10 +4,9 @@ import math
 import random
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from common.data.record import Record
-from common.data.regions import Regions
 
 EVALUATION_BATCH_SIZE = 64
 _MOST_PADDED_CHARACTERS = 32_000  # so that one long text does not widen many short ones
@@ -18,7 +17,8 @@ class Example:
     """A record with its prepared picture, if it has a usable one."""
 
     record: Record
-    regions: Regions | None = None
+    picture: Any = None
+    """The product of the project's `PicturePreparer`."""
 
 
 FILLER = Example(Record(text=""))

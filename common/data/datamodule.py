@@ -22,10 +22,11 @@ from common.errors import InputError
 from common.extractor import Extractor
 from common.knowledge.client import KnowledgeClient, Prompt
 from common.knowledge.files import KnowledgeFile
+from common.knowledge.prompts import knowledge_prompt
 from common.nn.hardware import to_device
 from common.nn.text_encoder import TextEncoder
-from common.regions.cache import cache_regions, load_regions
-from common.regions.finder import RegionFinder, settle, text_only
+from common.pictures.cache import cache_pictures, load_cached
+from common.pictures.preparer import PicturePreparer, text_only
 
 MOST_UNUSABLE_PICTURES = 0.2
 LEAST_KNOWLEDGE_COVERAGE = 0.5
@@ -34,7 +35,8 @@ LEAST_KNOWLEDGE_COVERAGE = 0.5
 @dataclass
 class PreparedSplit(Dataset[Example]):
     records: list[Record]
-    region_files: list[Path | None]
+    picture_files: list[Path | None]
+    picture_type: type[Any] = object
 
     def __len__(self) -> int:
         return len(self.records)
@@ -43,10 +45,10 @@ class PreparedSplit(Dataset[Example]):
         if draw is None:
             return FILLER
         index, hide_knowledge, hide_picture = Draw(draw) if isinstance(draw, int) else draw
-        record, file = self.records[index], self.region_files[index]
+        record, file = self.records[index], self.picture_files[index]
         return Example(
             record.replace(knowledge=None) if hide_knowledge else record,
-            load_regions(file) if file and not hide_picture else None,
+            load_cached(self.picture_type, file) if file and not hide_picture else None,
         )
 
 
@@ -57,19 +59,31 @@ class RecordDataModule(LightningDataModule, ABC):
         super().__init__()
         self.settings, self.root, self.seed = settings, root, seed
         self.splits: dict[str, PreparedSplit] = {}
-        self.finder: RegionFinder | None = None
+        self.preparer: PicturePreparer[Any] | None = None
         self.first_epoch = 0
-        self.region_size: int | None = None
         self.client = KnowledgeClient(settings.llm) if settings.llm.model else None
         self.collate: Callable[[Sequence[Example]], Any] = list
 
     @abstractmethod
-    def knowledge_prompt(self, text: str, with_picture: bool) -> str:
-        """What a language model is asked about a record."""
+    def build_preparer(
+        self, settings: Any, training: list[Record], device: torch.device
+    ) -> PicturePreparer[Any]:
+        """The frozen models that pictures go through, given the model's settings."""
 
     @abstractmethod
     def build_extractor(self, settings: Any, text_encoder: TextEncoder) -> Extractor[Any]:
         """A new model, shaped by the prepared training split: its labels, its features."""
+
+    def knowledge_prompt(self, text: str, with_picture: bool) -> str:
+        """What a language model is asked about a record."""
+        return knowledge_prompt(text, with_picture)
+
+    def check_text_encoder(self, settings: Any, encoder: TextEncoder) -> None:
+        """Refuse an encoder that the model cannot use, before the wait for the preparation."""
+
+    def picture_facts(self, split: str) -> list[str]:
+        """What a user should know of a split's prepared pictures."""
+        return []
 
     def prepare_training(self, model: Any, device: torch.device) -> None:
         """Read every split, and compute or fetch what is not cached. Cheap checks come first."""
@@ -78,17 +92,17 @@ class RecordDataModule(LightningDataModule, ABC):
             raise InputError(f"The train split of {self.root} has no entities.")
         if self.settings.pictures != "ignore":
             self._require_pictures(splits["train"])
-            self.finder = RegionFinder(settle(self.settings.regions, splits["train"]), device)
+            self.preparer = self.build_preparer(model, splits["train"], device)
         self._prepare(splits, self.knowledge_prompt)
 
     def prepare_evaluation(
-        self, split: str, prompt: Prompt | None, finder: RegionFinder | None
+        self, split: str, prompt: Prompt | None, preparer: PicturePreparer[Any] | None
     ) -> None:
-        """Prepare one split for a trained model, with the model's own finder."""
+        """Prepare one split for a trained model, with the model's own preparer."""
         records = self.read(split, only=True)[split]
-        if finder:
+        if preparer:
             self._require_pictures(records)
-            self.finder = finder
+            self.preparer = preparer
         self._prepare({split: records}, prompt)
 
     def read(self, *needed: str, only: bool = False) -> Splits:
@@ -112,44 +126,43 @@ class RecordDataModule(LightningDataModule, ABC):
         if not any(record.has_picture for record in records):
             raise InputError(
                 f"Found no pictures: there is no folder {self.root / 'images'} (photos named by"
-                f" IMGID) or {self.root / 'vinvl'} (VinVL files), and no record has an `image`."
+                " IMGID), and no record has an `image`."
                 " To use the text alone, add --data.pictures=ignore"
             )
 
     def _prepare(self, splits: Splits, prompt: Prompt | None) -> None:
-        self.splits = {name: self._with_regions(name, records) for name, records in splits.items()}
+        self.splits = {name: self._with_pictures(name, records) for name, records in splits.items()}
         if self.client and prompt:
             self._write_knowledge(self.client, prompt)
         if self.settings.pictures == "shuffle":
             for split in self.splits.values():
-                split.region_files = _each_with_another(split.region_files, self.seed)
+                split.picture_files = _each_with_another(split, self.seed)
 
-    def _with_regions(self, name: str, records: list[Record]) -> PreparedSplit:
-        if self.finder is None:
+    def _with_pictures(self, name: str, records: list[Record]) -> PreparedSplit:
+        if (preparer := self.preparer) is None:
             return PreparedSplit(records, [None] * len(records))
         try:
-            sources = [self.finder.files(record) for record in records]
+            sources = [preparer.source(record) for record in records]
         except InputError as error:
             raise InputError(f"{self.root}, {name} split: {error}") from error
-        files, faults = cache_regions(self.finder, filter(None, sources), name)
-        _report_unusable(name, [*faults.values()], usable=len(files))
-        for source, file in files.items():
-            size = load_regions(file).features.shape[1]
-            if self.region_size not in (None, size):
-                raise InputError(f"{source[0]} has {size} features a box, not {self.region_size}.")
-            self.region_size = size
+        files, faults = cache_pictures(preparer, filter(None, sources), name)
+        _report_unusable(
+            name, [*dict.fromkeys(faults.values())], len({source.files for source in files})
+        )
+        preparer.check((s, load_cached(preparer.product, file)) for s, file in files.items())
         return PreparedSplit(
             [
                 text_only(record, faults[source]) if source in faults else record
                 for record, source in zip(records, sources, strict=True)
             ],
-            [files.get(source) for source in sources],
+            [files.get(source) if source else None for source in sources],
+            preparer.product,
         )
 
     def _write_knowledge(self, client: KnowledgeClient, prompt: Prompt) -> None:
         """One job for all splits, so that the count of requests is said once and in full."""
         records = [record for split in self.splits.values() for record in split.records]
-        uses_picture = [bool(f) for split in self.splits.values() for f in split.region_files]
+        uses_picture = [bool(f) for split in self.splits.values() for f in split.picture_files]
         known = iter(client.add_knowledge(records, prompt, uses_picture))
         for split in self.splits.values():
             split.records = [next(known) for _ in split.records]
@@ -229,9 +242,15 @@ def _report_unusable(split: str, faults: list[str], usable: int) -> None:
         )
 
 
-def _each_with_another(files: list[Path | None], seed: int) -> list[Path | None]:
+def _each_with_another(split: PreparedSplit, seed: int) -> list[Path | None]:
     """Pass the distinct pictures round a random circle, so that no record keeps its own."""
-    circle = list(dict.fromkeys(filter(None, files)))
+    # By the record's own picture: one picture has several files if they depend on the text too.
+    originals = [
+        file and (record.image or record.regions)
+        for record, file in zip(split.records, split.picture_files, strict=True)
+    ]
+    file_of = dict(zip(originals, split.picture_files, strict=True))
+    circle = list(filter(None, file_of))
     random.Random(seed).shuffle(circle)
     successor = dict(zip(circle, circle[1:] + circle[:1], strict=True))
-    return [file and successor[file] for file in files]
+    return [original and file_of[successor[original]] for original in originals]

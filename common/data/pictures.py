@@ -1,5 +1,7 @@
 """Raster pictures, opened as a viewer would show them."""
 
+import math
+from collections.abc import Iterable
 from pathlib import Path
 
 from PIL import Image, ImageOps
@@ -35,3 +37,10 @@ def as_displayed(picture: Image.Image) -> Image.Image:
         ground = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(ground, picture.convert("RGBA"))
     return picture.convert("RGB")
+
+
+def crop(picture: Image.Image, box: Iterable[float]) -> Image.Image:
+    """The pixels that the box touches, and at least one."""
+    x1, y1, x2, y2 = box
+    left, top = math.floor(x1), math.floor(y1)
+    return picture.crop((left, top, max(math.ceil(x2), left + 1), max(math.ceil(y2), top + 1)))

@@ -5,7 +5,6 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from common.data.layout import Granularity
 from common.knowledge.settings import LLMSettings
-from common.regions.settings import RegionSettings
 from common.settings import Settings
 
 
@@ -28,5 +27,4 @@ class DataSettings(Settings):
     """The share of records that train without their picture in an epoch."""
     workers: NonNegativeInt | None = None
     """Processes that make batches. By default 2 beside a GPU, and none on a CPU."""
-    regions: RegionSettings = RegionSettings()
     llm: LLMSettings = LLMSettings()

@@ -8,7 +8,7 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from common.data.record import Record
-from common.metrics.matching import CRITERIA, DEFAULT_RULES, Counts, Rules, match_record
+from common.metrics.matching import CRITERIA, DEFAULT_RULES, Counts, Rules, record_counts
 
 
 class EntityF1(Metric):
@@ -26,9 +26,8 @@ class EntityF1(Metric):
     def update(self, predictions: Sequence[Record], gold: Sequence[Record]) -> None:
         total = Counts()
         for expected, predicted in zip(gold, predictions, strict=True):
-            for _, counts in match_record(expected, predicted, self.criterion, self.rules):
-                total.add(counts)
-        self.tally += self.tally.new_tensor([total.correct, total.predicted, total.gold])
+            total.add(record_counts(expected, predicted, self.criterion, self.rules))
+        self.tally += self.tally.new_tensor(total.as_tuple())
 
     def compute(self) -> Tensor:
         return torch.tensor(Counts(*self.tally.tolist()).f1, device=self.device)

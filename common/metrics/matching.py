@@ -35,6 +35,9 @@ class Counts:
     def f1(self) -> float:
         return 2 * self.correct / max(self.predicted + self.gold, 1)
 
+    def as_tuple(self) -> tuple[int, int, int]:
+        return self.correct, self.predicted, self.gold
+
     def as_dict(self) -> dict[str, float]:
         names = ("precision", "recall", "f1", "correct", "predicted", "gold")
         return {name: getattr(self, name) for name in names}
@@ -110,6 +113,15 @@ def match_record(
             groups[key][side].add(frozenset(entity.boxes[:most_boxes]))
     for (_, type_), (expected, answers) in groups.items():
         yield type_, Counts(_most_pairs(expected, answers, rules), len(answers), len(expected))
+
+
+def record_counts(
+    gold: Record, predicted: Record, criterion: Criterion, rules: Rules = DEFAULT_RULES
+) -> Counts:
+    total = Counts()
+    for _, counts in match_record(gold, predicted, criterion, rules):
+        total.add(counts)
+    return total
 
 
 def _most_pairs(expected: set[Boxes], answers: set[Boxes], rules: Rules) -> int:

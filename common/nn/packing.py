@@ -36,6 +36,11 @@ class TextBatch:
     first_pieces: Tensor
     """`[words]`: where each word of the batch starts in the flattened `[records, text pieces]`."""
     last_pieces: Tensor
+    window_slots: Tensor
+    """`[windows, pieces]`: all that the encoder reads at once, special tokens included."""
+    window_mask: Tensor
+    window_records: Tensor
+    """`[windows]`: the record of each. Only a long text has several."""
 
 
 def assign_rows(lengths: Sequence[int]) -> list[list[int]]:
@@ -106,6 +111,9 @@ class TextBatcher:
         first_pieces, last_pieces = (
             torch.tensor(pieces, dtype=torch.long).view(-1, 2).T.contiguous()
         )
+        window_slots, window_mask = _padded(
+            [range(start, start + length) for start, length in zip(starts, lengths, strict=True)]
+        )
         return TextBatch(
             ids=torch.from_numpy(ids).view(-1, width),
             type_ids=torch.from_numpy(type_ids).view(-1, width),
@@ -117,10 +125,13 @@ class TextBatcher:
             knowledge_mask=knowledge_mask,
             first_pieces=first_pieces,
             last_pieces=last_pieces,
+            window_slots=window_slots,
+            window_mask=window_mask,
+            window_records=torch.repeat_interleave(torch.tensor([len(t.windows) for t in texts])),
         )
 
 
-def _padded(rows: list[list[int]]) -> tuple[Tensor, Tensor]:
+def _padded(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
     """Ragged rows as a matrix and its mask, at least one column wide."""
     lengths = np.array([len(row) for row in rows])
     mask = np.arange(max(1, lengths.max())) < lengths[:, None]

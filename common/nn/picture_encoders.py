@@ -14,6 +14,7 @@ from safetensors.torch import load_model, save_model
 from torch import Tensor
 from transformers import AutoImageProcessor, AutoModel
 
+from common.data.pictures import crop
 from common.data.regions import Array
 from common.errors import InputError
 from common.nn.hardware import autocast
@@ -23,8 +24,22 @@ _CROPS_PER_PASS = {"cpu": 16}  # more would overflow the processor's cache
 _CROPS_PER_GPU_PASS = 256
 
 
+def as_pixels(
+    pictures: Sequence[Image.Image],
+    side: int,
+    mean: Sequence[float],
+    std: Sequence[float],
+    device: torch.device,
+) -> Tensor:
+    """`[pictures, 3, side, side]`. Each is squeezed to a square, so that all of it is seen."""
+    squares = [picture.resize((side, side), Image.Resampling.BICUBIC) for picture in pictures]
+    pixels = torch.from_numpy(np.stack([np.asarray(square) for square in squares])).to(device)
+    shift, scale = (255 * torch.tensor(values, device=device) for values in (mean, std))
+    return ((pixels - shift) / scale).permute(0, 3, 1, 2)
+
+
 class PictureEncoder(ABC):
-    """One vector for each crop. A crop is squeezed to a square, so that all of it is seen."""
+    """One vector for each crop."""
 
     def __init__(self, model: Any, side: int, mean: Sequence[float], std: Sequence[float]) -> None:
         self.model = model.eval()
@@ -46,23 +61,14 @@ class PictureEncoder(ABC):
     def encode_crops(self, pictures: Sequence[tuple[Image.Image, Array]]) -> list[Array]:
         """For each picture and its `[boxes, 4]`, the features `[boxes, feature size]` in fp16."""
         device = next(self.model.parameters()).device
-        mean, std = (
-            255 * torch.tensor(v, device=device).view(3, 1, 1) for v in (self._mean, self._std)
-        )
-        crops = (self._crop(picture, box) for picture, boxes in pictures for box in boxes)
+        crops = (crop(picture, box) for picture, boxes in pictures for box in boxes)
         features = []
         while group := list(islice(crops, _CROPS_PER_PASS.get(device.type, _CROPS_PER_GPU_PASS))):
-            pixels = torch.from_numpy(np.stack(group)).to(device).permute(0, 3, 1, 2)
+            pixels = as_pixels(group, self.side, self._mean, self._std, device)
             with autocast(device):
-                features.append(self._encode((pixels - mean) / std).half().cpu())
+                features.append(self._encode(pixels).half().cpu())
         sizes = [len(boxes) for _, boxes in pictures]
         return [part.numpy() for part in torch.cat(features).split(sizes)] if features else []
-
-    def _crop(self, picture: Image.Image, box: Array) -> Array:
-        left, top = np.floor(box[:2]).tolist()
-        right, bottom = np.ceil(box[2:]).tolist()
-        crop = picture.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
-        return np.asarray(crop.resize((self.side, self.side), Image.Resampling.BICUBIC))
 
 
 class TransformersEncoder(PictureEncoder):
@@ -101,26 +107,34 @@ class TimmEncoder(PictureEncoder):
         save_for_hf(self.model, str(folder), safe_serialization=True)
 
 
+def load_open_clip(name: str, **options: Any) -> tuple[Any, dict[str, Any]]:
+    """Both towers, and the content of their open_clip_config.json.
+
+    `name` is `ARCHITECTURE:WEIGHTS`, with a tag or a file for weights, `hf-hub:REPO` or
+    `local-dir:FOLDER`.
+    """
+    import open_clip
+
+    architecture, _, weights = name.partition(":")
+    if architecture in ("hf-hub", "local-dir"):
+        architecture, weights = name, ""
+    model = open_clip.create_model(
+        architecture, weights or None, **options or {"require_pretrained": True}
+    )
+    config = open_clip.get_model_config(architecture)
+    return model, {"model_cfg": config, "preprocess_cfg": model.visual.preprocess_cfg}
+
+
 class OpenClipEncoder(PictureEncoder):
-    """`name` is `ARCHITECTURE:WEIGHTS`, with a tag or a file for weights, or `hf-hub:REPO`."""
-
     def __init__(self, name: str, saved: Path | None) -> None:
-        import open_clip
-
-        architecture, _, weights = name.partition(":")
         if saved:
-            architecture = f"local-dir:{saved}"
-            model = open_clip.create_model(architecture, load_weights=False, pretrained_text=False)
+            model, self._config = load_open_clip(
+                f"local-dir:{saved}", load_weights=False, pretrained_text=False
+            )
             load_model(model.visual, saved / "visual.safetensors")
-        elif architecture in ("hf-hub", "local-dir"):
-            model = open_clip.create_model(architecture := name, require_pretrained=True)
         else:
-            model = open_clip.create_model(architecture, weights or None, require_pretrained=True)
-        inputs = model.visual.preprocess_cfg
-        self._config = {
-            "model_cfg": open_clip.get_model_config(architecture),
-            "preprocess_cfg": inputs,
-        }
+            model, self._config = load_open_clip(name)
+        inputs = self._config["preprocess_cfg"]
         super().__init__(model.visual, int(np.max(inputs["size"])), inputs["mean"], inputs["std"])
 
     def save(self, folder: Path) -> None:

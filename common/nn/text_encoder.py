@@ -84,11 +84,15 @@ class TextEncoder(nn.Module):
         self.batcher.tokenizer.save(folder)
 
     def forward(self, batch: TextBatch) -> TextStates:
+        return self.unpack(self.rows(batch), batch)
+
+    def rows(self, batch: TextBatch) -> Tensor:
+        """The last layer's `[rows, width, hidden]`."""
         if self.batcher.packs:
-            return self.unpack(self.run_layers(self.embed(batch), batch), batch)
+            return self.run_layers(self.embed(batch), batch)
         types = {"token_type_ids": batch.type_ids} if self._has_types else {}
         output = self.model(input_ids=batch.ids, attention_mask=(batch.owners > 0).long(), **types)
-        return self.unpack(output.last_hidden_state, batch)
+        return output.last_hidden_state
 
     def embed(self, batch: TextBatch) -> Tensor:
         """`[rows, width, hidden]`"""
@@ -107,6 +111,17 @@ class TextEncoder(nn.Module):
         for layer in list(self.model.get_submodule("encoder.layer").children())[start:stop]:
             rows = layer(rows, mask)
         return rows
+
+    @staticmethod
+    def windows(rows: Tensor, batch: TextBatch) -> Tensor:
+        """`[windows, pieces, hidden]`, for a layer of the caller's between two of ours."""
+        return nn.functional.embedding(batch.window_slots, rows.flatten(0, 1))
+
+    @staticmethod
+    def add_to_windows(rows: Tensor, batch: TextBatch, change: Tensor) -> Tensor:
+        """`rows` plus a `change` that is laid out as `windows` gives them."""
+        change = (change * batch.window_mask[..., None]).flatten(0, 1).to(rows.dtype)
+        return rows.flatten(0, 1).index_add(0, batch.window_slots.flatten(), change).view_as(rows)
 
     @staticmethod
     def unpack(rows: Tensor, batch: TextBatch) -> TextStates:

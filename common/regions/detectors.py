@@ -9,18 +9,35 @@ import numpy as np
 import torch
 from PIL import Image
 from scipy import ndimage
+from torchvision.ops import nms
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from common.data.regions import Array
 from common.nn.hardware import autocast
 from common.nn.pretrained import load_pretrained, loading, weights_hash
+from common.regions.settings import DetectorSettings
 from common.regions.yolo import YoloProcess
+
+_SAME_BOX_IOU = 0.8
 
 
 class Detections(NamedTuple):
     boxes: Array
     """`[detections, 4]` in pixels."""
     scores: Array
+    labels: Array
+    """The detector's name for each one's class."""
+
+    def distinct(self, size: tuple[int, int], most: int) -> "Detections":
+        """The best that are visible in a picture of that size and no repeat of a better one."""
+        boxes, scores = (
+            self.boxes.clip(0, size * 2).astype(np.float32),
+            self.scores.astype(np.float32),
+        )
+        (kept,) = np.where((boxes[:, 2:] - boxes[:, :2]).min(1) >= 1)
+        best = nms(torch.from_numpy(boxes[kept]), torch.from_numpy(scores[kept]), _SAME_BOX_IOU)
+        kept = kept[best.numpy()[:most]]
+        return Detections(boxes[kept], scores[kept], self.labels[kept])
 
 
 class Detector(Protocol):
@@ -30,23 +47,30 @@ class Detector(Protocol):
         """Changes whenever the detections could."""
 
     def save(self, folder: Path) -> None:
-        """Write what `load_detector(name, device, folder)` reads."""
+        """Write what `load_detector(settings, device, folder)` reads."""
 
 
-def load_detector(name: str, device: torch.device, saved: Path | None = None) -> Detector:
-    """The detector of that name or, given `saved`, the copy of it there."""
+def load_detector(
+    settings: DetectorSettings, device: torch.device, saved: Path | None = None
+) -> Detector:
+    """The detector that `settings` name or, given `saved`, the copy of it there."""
+    name, size = settings.detector, settings.detector_size
     if name == "blobs":
         return BlobDetector()
     if name.startswith("ultralytics:"):
-        return UltralyticsDetector(saved or Path(name.removeprefix("ultralytics:")), device)
-    return TransformersDetector(saved or name, device)
+        return UltralyticsDetector(saved or Path(name.removeprefix("ultralytics:")), size, device)
+    return TransformersDetector(saved or name, size, device)
 
 
 class TransformersDetector:
-    def __init__(self, name: str | Path, device: torch.device) -> None:
+    def __init__(self, name: str | Path, side: int | None, device: torch.device) -> None:
         self._model = load_pretrained(AutoModelForObjectDetection, name).to(device)
         with loading(name):
             self._processor = AutoImageProcessor.from_pretrained(name)
+            if side:  # every limit of its own, such as shortest and longest edge, scales alike
+                own = dict(self._processor.size)
+                size = {limit: value * side // min(own.values()) for limit, value in own.items()}
+                self._processor = AutoImageProcessor.from_pretrained(name, size=size)
 
     @torch.inference_mode()
     def __call__(self, pictures: Sequence[Image.Image], min_score: float) -> list[Detections]:
@@ -65,8 +89,9 @@ class TransformersDetector:
             sizes = [pictures[index].size[::-1] for index in group]
             results = self._processor.post_process_object_detection(output, min_score, sizes)
             for index, result in zip(group, results, strict=True):
+                labels = [self._model.config.id2label[i] for i in result["labels"].tolist()]
                 found[index] = Detections(
-                    result["boxes"].cpu().numpy(), result["scores"].cpu().numpy()
+                    result["boxes"].cpu().numpy(), result["scores"].cpu().numpy(), np.array(labels)
                 )
         return [found[index] for index in range(len(pictures))]
 
@@ -86,12 +111,12 @@ def _not_too_thin(picture: Image.Image) -> Image.Image:
 
 
 class UltralyticsDetector:
-    def __init__(self, weights: Path, device: torch.device) -> None:
-        self._yolo = YoloProcess(weights, str(device))
+    def __init__(self, weights: Path, side: int | None, device: torch.device) -> None:
+        self._yolo = YoloProcess(weights, side, str(device))
 
     def __call__(self, pictures: Sequence[Image.Image], min_score: float) -> list[Detections]:
         found = self._yolo.call("detect", [np.asarray(picture) for picture in pictures], min_score)
-        return [Detections(boxes, scores) for boxes, scores in found]
+        return [Detections(boxes, scores, np.array(labels)) for boxes, scores, labels in found]
 
     def fingerprint(self) -> str:
         return str(self._yolo.call("fingerprint"))
@@ -118,7 +143,9 @@ class BlobDetector:
             if (x.stop - x.start) * (y.stop - y.start) >= self._LEAST_AREA * blobs.size
         ]
         return Detections(
-            np.array(boxes, np.float32).reshape(-1, 4), np.ones(len(boxes), np.float32)
+            np.array(boxes, np.float32).reshape(-1, 4),
+            np.ones(len(boxes), np.float32),
+            np.full(len(boxes), "shape"),
         )
 
     def fingerprint(self) -> str:

@@ -1,7 +1,6 @@
 """Records' pictures into regions, the same way in training and in prediction."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,21 +8,16 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
-from torchvision.ops import nms
 
 from common.data.pictures import PictureError, open_picture
 from common.data.record import Record
-from common.data.regions import Array, Regions, read_vinvl
+from common.data.regions import Regions, read_vinvl
 from common.errors import InputError
 from common.nn.picture_encoders import PictureEncoder, load_picture_encoder
+from common.pictures.preparer import PicturePreparer, Source
 from common.regions.detectors import Detections, Detector, load_detector
 from common.regions.settings import RegionSettings
 
-Source = tuple[Path, ...]
-"""The files that a record's regions are made from: its VinVL file, its picture, or both."""
-
-_PICTURES_PER_PASS = 8
-_SAME_BOX_IOU = 0.8
 _VERSION = 1  # raise it when a change here alters the regions, to retire cached ones
 
 
@@ -38,22 +32,27 @@ def settle(settings: RegionSettings, training: Sequence[Record]) -> RegionSettin
     return settings.model_copy(update={"source": source, "concept_encoder": concept_encoder})
 
 
-def text_only(record: Record, fault: object) -> Record:
-    return record.warn(f"the picture was not used: {fault}")
+class RegionFinder(PicturePreparer[Regions]):
+    """The frozen models that `settings` name or, given `saved`, the copies of them there.
 
+    `feature_size` is the length of a region's features. Until it is set, any one length will do.
+    """
 
-class RegionFinder:
-    """The frozen models that `settings` name or, given `saved`, the copies of them there."""
+    product = Regions
 
     def __init__(
-        self, settings: RegionSettings, device: torch.device, saved: Path | None = None
+        self,
+        settings: RegionSettings,
+        device: torch.device,
+        saved: Path | None = None,
+        feature_size: int | None = None,
     ) -> None:
-        self.settings = settings
+        self.settings, self.feature_size = settings, feature_size
         self._detector: Detector | None = None
         self._encoders: dict[str, PictureEncoder] = {}
         names = {"concept_encoder": settings.concept_encoder}
         if settings.source == "detector":
-            self._detector = load_detector(settings.detector, device, saved and saved / "detector")
+            self._detector = load_detector(settings, device, saved and saved / "detector")
             names["encoder"] = settings.encoder
         for part, name in names.items():
             if name:
@@ -69,16 +68,15 @@ class RegionFinder:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes whenever the regions could: with a setting, or the weights behind a name."""
         detector = self._detector and self._detector.fingerprint()
         parts = (_VERSION, self.settings.max_regions, self.settings.min_score, detector)
         encoders = {part: encoder.fingerprint() for part, encoder in self._encoders.items()}
-        return hashlib.sha256(repr((parts, encoders)).encode()).hexdigest()[:16]
+        return repr((parts, encoders))
 
-    def files(self, record: Record) -> Source:
-        """Empty for a record with no picture."""
+    def source(self, record: Record) -> Source | None:
+        """The record's VinVL file, its picture, or both."""
         if not record.has_picture:
-            return ()
+            return None
         if self._detector is None and record.regions is None:
             raise InputError(
                 "This model works on VinVL features and cannot use a raw picture alone. Give the"
@@ -87,18 +85,22 @@ class RegionFinder:
         if self._encoders and record.image is None:
             raise InputError("This model needs the picture itself, not only its VinVL file.")
         vinvl = None if self._detector else record.regions
-        return tuple(filter(None, [vinvl, record.image if self._encoders else None]))
+        return Source(tuple(filter(None, [vinvl, record.image if self._encoders else None])))
 
-    def __call__(self, sources: Sequence[Source]) -> Iterator[Regions | PictureError]:
-        """Each source's regions in turn, or why it has none."""
-        for start in range(0, len(sources), _PICTURES_PER_PASS):
-            yield from self._find(sources[start : start + _PICTURES_PER_PASS])
+    def check(self, products: Iterable[tuple[Source, Regions]]) -> None:
+        for source, regions in products:
+            size = regions.features.shape[1]
+            if self.feature_size not in (None, size):
+                raise InputError(
+                    f"{source.files[0]} has {size} features a box, not {self.feature_size}."
+                )
+            self.feature_size = size
 
-    def _find(self, sources: Sequence[Source]) -> list[Regions | PictureError]:
+    def prepare(self, sources: Sequence[Source]) -> list[Regions | PictureError]:
         errors: dict[int, PictureError] = {}
         pictures: dict[int, Image.Image] = {}
         regions: dict[int, Regions] = {}
-        for index, files in enumerate(sources):
+        for index, (files, _) in enumerate(sources):
             try:
                 if self._detector is None:
                     regions[index] = read_vinvl(files[0], self.settings.max_regions)
@@ -120,14 +122,10 @@ class RegionFinder:
     def _candidates(self, picture: Image.Image, detected: Detections) -> Regions:
         """The best distinct detections and then the whole picture, still without features."""
         whole = np.array([[0, 0, *picture.size]], np.float32)
-        boxes: Array = detected.boxes.astype(np.float32).clip(0, whole[0, [2, 3, 2, 3]])
-        visible = (boxes[:, 2:] - boxes[:, :2]).min(1) >= 1
-        boxes, scores = boxes[visible], detected.scores[visible].astype(np.float32)
-        kept = nms(torch.from_numpy(boxes), torch.from_numpy(scores), _SAME_BOX_IOU).numpy()
-        kept = kept[: self.settings.max_regions - 1]
+        boxes, scores, _ = detected.distinct(picture.size, self.settings.max_regions - 1)
         return Regions(
             size=whole[0, 2:],
-            boxes=np.concatenate([boxes[kept], whole]),
-            scores=np.append(scores[kept], np.float32(0)),
-            features=np.empty((len(kept) + 1, 0)),
+            boxes=np.concatenate([boxes, whole]),
+            scores=np.append(scores, np.float32(0)),
+            features=np.empty((len(boxes) + 1, 0)),
         )

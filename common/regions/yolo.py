@@ -20,7 +20,7 @@ from common.errors import InputError
 class YoloProcess:
     """Calls the methods of `yolo_worker.Yolo` in the child."""
 
-    def __init__(self, weights: Path, device: str) -> None:
+    def __init__(self, weights: Path, side: int | None, device: str) -> None:
         if not find_spec("ultralytics"):
             raise InputError('This detector needs ultralytics (AGPL): pip install ".[ultralytics]"')
         if not weights.exists():
@@ -43,7 +43,7 @@ class YoloProcess:
             env=os.environ | confined,
         )
         weakref.finalize(self, _stop, self._child, home)
-        self.call("load", weights.absolute(), device)
+        self.call("load", weights.absolute(), side, device)
 
     def call(self, method: str, *arguments: object) -> Any:
         assert self._child.stdin and self._child.stdout

@@ -15,7 +15,7 @@ from common.nn.pretrained import weights_hash
 
 
 class Yolo:
-    def load(self, weights: Path, device: str) -> None:
+    def load(self, weights: Path, side: int | None, device: str) -> None:
         """`weights` is ultralytics' own .pt file, or a folder that `save` wrote."""
         from ultralytics import YOLO, settings
 
@@ -25,11 +25,14 @@ class Yolo:
         if weights.is_dir():
             load_model(self._yolo.model, weights / "model.safetensors")
             self._size = self._yolo.model.yaml["imgsz"]
+            self._yolo.model.names = self._yolo.model.yaml.get("names", self._yolo.model.names)
         else:
-            self._size = self._yolo.overrides.get("imgsz", 640)
+            self._size = side or self._yolo.overrides.get("imgsz", 640)
         self._original = copy.deepcopy(self._yolo.model)  # predicting fuses layers
 
-    def detect(self, pictures: list[Array], min_score: float) -> list[tuple[Array, Array]]:
+    def detect(
+        self, pictures: list[Array], min_score: float
+    ) -> list[tuple[Array, Array, list[str]]]:
         results = self._yolo.predict(
             [picture[..., ::-1].copy() for picture in pictures],  # it takes arrays as BGR
             conf=min_score,
@@ -38,14 +41,21 @@ class Yolo:
             device=self._device,
             verbose=False,
         )
-        return [(r.boxes.xyxy.cpu().numpy(), r.boxes.conf.cpu().numpy()) for r in results]
+        return [
+            (
+                r.boxes.xyxy.cpu().numpy(),
+                r.boxes.conf.cpu().numpy(),
+                [r.names[label] for label in r.boxes.cls.int().tolist()],
+            )
+            for r in results
+        ]
 
     def fingerprint(self) -> str:
         return f"{weights_hash(self._original)} {self._size}"
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
-        layout = self._original.yaml | {"imgsz": self._size}
+        layout = self._original.yaml | {"imgsz": self._size, "names": self._original.names}
         # ultralytics reads the scale from the file's name, and else takes the first one listed.
         if (scale := layout.get("scale")) and "scales" in layout:
             layout["scales"] = {scale: layout["scales"][scale]}

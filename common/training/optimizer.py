@@ -33,8 +33,9 @@ def make_optimizer(
     """`rate_of` gives a parameter's learning rate from its name. Biases and norms do not decay."""
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, parameter in model.named_parameters():
-        decay = settings.weight_decay if parameter.ndim > 1 else 0.0
-        groups.setdefault((rate_of(name), decay), []).append(parameter)
+        if parameter.requires_grad:
+            decay = settings.weight_decay if parameter.ndim > 1 else 0.0
+            groups.setdefault((rate_of(name), decay), []).append(parameter)
     return AdamW(
         [
             {"params": group, "lr": rate, "weight_decay": decay}

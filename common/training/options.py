@@ -10,9 +10,9 @@ from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 from pydantic import ValidationError
 
+from common.blueprint import EncoderSettings
 from common.data.settings import DataSettings
 from common.errors import InputError, first_problem
-from common.extractor import EncoderSettings
 from common.training.optimizer import OptimizerSettings
 from common.training.project import Project
 from common.training.trainer import TRAINER_DEFAULTS
@@ -153,7 +153,7 @@ def _parser(project: Project, command: str) -> LightningArgumentParser:
     )
     parser.add_class_arguments(project.data_settings, "data")
     parser.add_class_arguments(project.model_settings, "model")
-    parser.add_class_arguments(OptimizerSettings, "optimizer")
+    parser.add_class_arguments(project.optimizer_settings, "optimizer")
     parser.add_lightning_class_args(Trainer, "trainer")
     parser.set_defaults({f"trainer.{name}": value for name, value in TRAINER_DEFAULTS.items()})
     return parser

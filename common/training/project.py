@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from common.blueprint import EncoderSettings
 from common.data.datamodule import RecordDataModule
 from common.data.settings import DataSettings
-from common.extractor import EncoderSettings, Extractor
+from common.extractor import Extractor
 from common.training.module import ExtractionModule
+from common.training.optimizer import OptimizerSettings
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Project:
     """The folder of its YAML files, with at least default.yaml and sample.yaml."""
     data_settings: type[DataSettings]
     model_settings: type[EncoderSettings]
+    optimizer_settings: type[OptimizerSettings]
     datamodule: type[RecordDataModule]
     module: type[ExtractionModule]
     extractor: type[Extractor[Any]]

@@ -1,18 +1,21 @@
 """What a run says and writes about a split."""
 
 import json
+import shutil
+import subprocess
 from collections import Counter
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from common.console import log, plain_console
 from common.data.check import fingerprint
-from common.data.datamodule import PreparedSplit, RecordDataModule
+from common.data.datamodule import RecordDataModule
 from common.data.jsonl import write_jsonl
 from common.data.record import Record
 from common.extractor import Extractor
 from common.files import write_text
-from common.metrics.matching import boxes_match
+from common.metrics.evaluation import Evaluation
 from common.metrics.scoring import as_json, pair_records, score, tables
 from common.report.page import write_report
 
@@ -20,20 +23,6 @@ SAMPLE_NOTICE = (
     "This is the built-in SAMPLE of generated drawings and sentences; its scores say nothing about"
     " real data. To train on yours, add DATA=folder to make, or --data.root folder to mmie."
 )
-
-
-def candidate_recall(split: PreparedSplit) -> str | None:
-    """How many gold entities with a box have a candidate that fits: the ceiling of grounding."""
-    hits = []
-    for index, record in enumerate(split.records):
-        if grounded := [entity for entity in record.entities if entity.boxes]:
-            regions = split[index].regions
-            candidates = regions.boxes.tolist() if regions else []
-            hits += [any(boxes_match(e.boxes, [box]) for box in candidates) for e in grounded]
-    if not hits or not any(split.region_files):
-        return None
-    share = f"{sum(hits):,} of {len(hits):,} entities with a box"
-    return f"candidate recall {100 * sum(hits) / len(hits):.1f}% ({share})"
 
 
 def publish(
@@ -50,7 +39,7 @@ def publish(
     reasons = Counter(
         why for index in range(len(split)) for why in extractor.out_of_reach(split[index])
     )
-    notes = _notes(data, split, "triple" in scores, extractor.blueprint.reads_knowledge)
+    notes = _notes(data, name, "triple" in scores, extractor)
     notes += [
         f"Gold entities out of reach, {why}: {count:,}." for why, count in reasons.most_common()
     ]
@@ -61,18 +50,20 @@ def publish(
     console.print(f"Scores on the {name} split, {len(split):,} records", *tables(scores), sep="\n")
     console.print("\n".join(notes), soft_wrap=True)
     if folder:
-        facts = {
-            "split": name,
-            "fingerprint": fingerprint(split.records),
-            "pictures": data.settings.pictures if data.finder else "ignore",
-            "out_of_reach": reasons,
-            "notes": notes,
-        }
+        evaluation = Evaluation(
+            split=name,
+            fingerprint=fingerprint(split.records),
+            pictures=data.settings.pictures if data.preparer else "ignore",
+            seed=data.seed,
+            versions=_versions(),
+            out_of_reach=reasons,
+            notes=notes,
+        )
         write_jsonl(predictions, folder / "predictions.jsonl")
         write_report(
             pairs, scores, folder / "report.html", f"{extractor.project}, {name} split", notes
         )
-        write_text(folder / "evaluation.json", json.dumps(facts, indent=2) + "\n")
+        evaluation.write(folder, pairs, list(scores))
         write_text(folder / "metrics.json", json.dumps(as_json(scores), indent=2) + "\n")
         log.info(
             f"Results are in {folder}; report.html there has the scores by type and the errors."
@@ -80,26 +71,32 @@ def publish(
     return {metric: result.total.f1 for metric, result in scores.items()}
 
 
+def _versions() -> dict[str, str]:
+    versions = {name: version(name) for name in ("mmie", "torch", "lightning", "transformers")}
+    checkout = Path(__file__).parents[2]
+    if (checkout / ".git").exists() and shutil.which("git"):
+        command = ["git", "describe", "--always", "--dirty", "--exclude=*", "--abbrev=12"]
+        if commit := subprocess.run(command, cwd=checkout, capture_output=True, text=True).stdout:
+            versions["commit"] = commit.strip()
+    return versions
+
+
 def _notes(
-    data: RecordDataModule, split: PreparedSplit, grounded: bool, reads_knowledge: bool
+    data: RecordDataModule, name: str, has_gold_boxes: bool, extractor: Extractor[Any]
 ) -> list[str]:
-    notes = []
+    notes, split = [], data.splits[name]
     if data.settings.root is None:
         notes.append(SAMPLE_NOTICE)
-    if data.finder is None and grounded:
-        notes.append(
-            'No pictures were used: every answer is "no box", so eeg and triple say nothing'
-            " of grounding."
-        )
-    elif data.finder is None:
+    if data.preparer is None:
         notes.append("No pictures were used.")
     elif data.settings.pictures == "shuffle":
         notes.append("Pictures were shuffled: each record had another's.")
-    if grounded:
+    if has_gold_boxes and data.preparer and extractor.gives_boxes:
         notes.append('triple_no_box is what triple would be with "no box" for every entity.')
-    if recall := candidate_recall(split):
-        notes.append(f"Regions: {recall}.")
-    if reads_knowledge:
+    elif has_gold_boxes:
+        notes.append('Here every answer is "no box", so eeg and triple say nothing of grounding.')
+    notes += [f"Pictures: {fact}." for fact in data.picture_facts(name)]
+    if extractor.blueprint.reads_knowledge:
         known = sum(bool(record.knowledge) for record in split.records)
         notes.append(f"Records with knowledge: {known:,} of {len(split):,}.")
     else:

@@ -20,15 +20,15 @@ from common.errors import InputError
 from common.extractor import Extractor
 from common.files import atomic, cache_folder, content_hash, write_text
 from common.metrics.matching import metrics_for
+from common.model_folder import PICTURE_MODELS
 from common.nn.hardware import tune_cpu_memory
 from common.nn.text_encoder import TextEncoder
-from common.regions.finder import RegionFinder
 from common.training.callbacks import EpochSummary, ExamplesPerSecond, PeakGpuMemory
 from common.training.checkpoints import checkpoint_callbacks, read_checkpoint
 from common.training.module import ExtractionModule
 from common.training.options import CONFIG_FILE, Options, parse_options
 from common.training.project import Project
-from common.training.results import SAMPLE_NOTICE, candidate_recall, publish
+from common.training.results import SAMPLE_NOTICE, publish
 from common.training.trainer import device_for, loggers_for, make_trainer
 
 _RUN_FOLDER = "MMIE_RUN_FOLDER"  # how the first process tells the DDP ranks that it starts
@@ -64,9 +64,9 @@ class Run:
             facts = [
                 f"{len(split):,} records",
                 f"fingerprint {fingerprint(split.records)}",
-                candidate_recall(split),
+                *self.data.picture_facts(name),
             ]
-            log.info(f"{name}: {', '.join(filter(None, facts))}")
+            log.info(f"{name}: {', '.join(facts)}")
 
     def fit(self) -> None:
         options = self.options
@@ -75,6 +75,7 @@ class Run:
         if not options.run and _is_first_process():
             _require_unused(options.out, f"continue that run with --resume {options.out}, or ")
         text_encoder = TextEncoder.pretrained(options.model.text_encoder)
+        self.data.check_text_encoder(options.model, text_encoder)
         self.prepare()
         module = self._module(self.data.build_extractor(options.model, text_encoder), "dev")
         folder = self._open_folder()
@@ -94,7 +95,7 @@ class Run:
 
     def _train(self, module: ExtractionModule, folder: Path) -> None:
         options = self.options
-        grounds = "triple" in module.dev_metrics and self.data.finder
+        grounds = "triple" in module.dev_metrics and module.extractor.gives_boxes
         monitor = "dev/triple" if grounds else "dev/mner"
         last_file, best_file = folder / "checkpoints/last.ckpt", folder / "checkpoints/best.ckpt"
         if last_file.exists():
@@ -118,7 +119,7 @@ class Run:
         if best_file.exists():  # else there were no checkpoints, and the last weights stand
             module.load_state_dict(read_checkpoint(best_file)["state_dict"])
         if trainer.is_global_zero:
-            module.extractor.save(folder / "model", self.data.finder)
+            module.extractor.save(folder / "model", self.data.preparer)
         split = "test" if options.score_test and "test" in self.data.splits else "dev"
         self._score(trainer, module, split, folder)
 
@@ -126,12 +127,12 @@ class Run:
         options = self.options
         if _is_first_process():
             _require_unused(options.out, "")
-        extractor, saved_regions = self._trained_extractor()
-        regions = extractor.blueprint.regions if options.data.pictures != "ignore" else None
-        prompt = extractor.knowledge_prompt if extractor.blueprint.reads_knowledge else None
-        self.data.region_size = extractor.blueprint.region_size
+        extractor, saved = self._trained_extractor()
+        uses_pictures = options.data.pictures != "ignore"
         self.data.prepare_evaluation(
-            split, prompt, RegionFinder(regions, self.device, saved_regions) if regions else None
+            split,
+            extractor.knowledge_prompt if extractor.blueprint.reads_knowledge else None,
+            extractor.load_preparer(self.device, saved) if uses_pictures else None,
         )
         self._score(
             make_trainer(options.trainer, [], []),
@@ -141,7 +142,7 @@ class Run:
         )
 
     def _trained_extractor(self) -> tuple[Extractor[Any], Path | None]:
-        """The model to evaluate, and the folder of its own region models if it has one."""
+        """The model to evaluate, and the folder of its own picture models if it has one."""
         options, kind = self.options, self.project.extractor
         if options.ckpt_path:
             checkpoint = read_checkpoint(options.ckpt_path)
@@ -157,7 +158,7 @@ class Run:
             raise InputError(
                 "Say what to evaluate: --run RUN, --model_dir DIR or --ckpt_path FILE."
             )
-        return kind.load(folder), folder / "regions"
+        return kind.load(folder), folder / PICTURE_MODELS
 
     def _module(self, extractor: Extractor[Any], scored_split: str) -> ExtractionModule:
         self.data.collate = extractor.collate

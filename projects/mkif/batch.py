@@ -17,7 +17,6 @@ from common.data.batching import Example
 from common.data.record import Entity, Span
 from common.data.regions import Array, Regions
 from common.data.words import WordIndex, split_words
-from common.knowledge.condense import condense
 from common.metrics.matching import IOU_THRESHOLD
 from common.nn.packing import TextBatch, TextBatcher
 from projects.mkif.settings import MKIFBlueprint
@@ -78,14 +77,9 @@ class MKIFCollator:
         self._type_ids = {type_: index + 1 for index, type_ in enumerate(blueprint.types)}
 
     def __call__(self, examples: Sequence[Example]) -> MKIFBatch:
-        blueprint, settings = self._blueprint, self._blueprint.settings
-        records = [example.record for example in examples]
+        blueprint, records = self._blueprint, [example.record for example in examples]
         words = [split_words(record.text) for record in records]
-        knowledge = [condense(r.knowledge or "", settings.knowledge_reasoning) for r in records]
-        spelled = [[r.text[a:b] for a, b in own] for r, own in zip(records, words, strict=True)]
-        text = self._batcher(
-            spelled, knowledge if blueprint.reads_knowledge else (), settings.knowledge_budget
-        )
+        text = blueprint.text_batch(self._batcher, records, words)
 
         # Each word starts one span of each width, as far as its record goes.
         lengths = torch.tensor([len(own) for own in words])
@@ -96,7 +90,7 @@ class MKIFCollator:
         last_word = first_word + torch.arange(len(first_word)) - first_span[first_word]
         spans = Spans(first_word, last_word, record_of[first_word])
 
-        regions = self._regions([e.regions for e in examples]) if blueprint.regions else None
+        regions = self._regions([e.picture for e in examples]) if blueprint.regions else None
         gold = dict(self._gold(examples, words, first_span.tolist()))
         targets = self._targets(gold, len(first_word), regions.mask.shape[1] if regions else 0)
         return MKIFBatch(examples, list(chain(*words)), text, spans, regions, targets)
@@ -112,7 +106,7 @@ class MKIFCollator:
                 first, end = index.find(entity.start, entity.end) or (0, 0)
                 if 0 < end - first <= self._blueprint.span_width and entity.type in self._type_ids:
                     span = first_span[words_before + first] + end - first - 1
-                    yield span, (entity, example.regions)
+                    yield span, (entity, example.picture)
             words_before += len(own)
 
     def _targets(

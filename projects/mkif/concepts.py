@@ -9,8 +9,8 @@ from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import normalize
 
-from common.data.regions import Array
-from common.regions.cache import load_regions
+from common.data.regions import Array, Regions
+from common.pictures.cache import load_cached
 from projects.mkif.settings import Clustering
 
 MOST_REGIONS = 50_000  # ample for 500 centres, and the memory stays bounded
@@ -23,7 +23,7 @@ def sample_features(region_files: Iterable[Path | None], seed: int) -> Array:
     random.Random(seed).shuffle(files)
     features, count = [], 0
     for file in files:
-        features.append(load_regions(file).for_concepts)
+        features.append(load_cached(Regions, file).for_concepts)
         if (count := count + len(features[-1])) >= MOST_REGIONS:
             break
     return np.concatenate(features, dtype=np.float32)

@@ -1,6 +1,7 @@
 """MKIF from records to records."""
 
 from itertools import combinations
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -9,12 +10,13 @@ from common.data.batching import Example
 from common.data.record import Box, Entity, Record
 from common.data.words import WordIndex, split_words
 from common.extractor import Extractor
+from common.knowledge.prompts import knowledge_prompt
 from common.metrics.matching import boxes_match
 from common.nn.text_encoder import TextEncoder
+from common.regions.finder import RegionFinder
 from projects.mkif.batch import NOT_AN_ENTITY, MKIFBatch, MKIFCollator, Spans
 from projects.mkif.decoding import Candidate, select_spans
 from projects.mkif.network import MKIF, Encoded
-from projects.mkif.prompts import knowledge_prompt
 from projects.mkif.settings import MKIFBlueprint
 
 
@@ -29,8 +31,12 @@ class MKIFExtractor(Extractor[MKIFBatch]):
         self.collate = MKIFCollator(blueprint, text_encoder.batcher)
 
     @property
-    def text_encoder(self) -> TextEncoder:
-        return self.network.text_encoder
+    def gives_boxes(self) -> bool:
+        return self.blueprint.grounds
+
+    def load_preparer(self, device: torch.device, saved: Path | None) -> RegionFinder | None:
+        regions = self.blueprint.regions
+        return RegionFinder(regions, device, saved, self.blueprint.region_size) if regions else None
 
     def knowledge_prompt(self, text: str, with_picture: bool) -> str:
         return knowledge_prompt(text, with_picture, self.blueprint.topics)
@@ -80,12 +86,12 @@ class MKIFExtractor(Extractor[MKIFBatch]):
         for record, is_shown, region in zip(
             spans.record.tolist(), groundable.tolist(), best.tolist(), strict=True
         ):
-            regions = batch.examples[record].regions
+            regions = batch.examples[record].picture
             boxes.append([regions.box(region)] if is_shown and regions else [])
         return boxes
 
     def out_of_reach(self, example: Example) -> list[str]:
-        record, regions = example.record, example.regions
+        record, regions = example.record, example.picture
         words = WordIndex(split_words(record.text))
         candidates = [regions.box(index) for index in range(len(regions.boxes))] if regions else []
         ordered = sorted(record.entities, key=lambda entity: (entity.start, -entity.end))

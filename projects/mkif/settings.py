@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from common.extractor import Blueprint, EncoderSettings
+from common.blueprint import Blueprint, EncoderSettings
+from common.knowledge.prompts import Topic
+from common.regions.settings import RegionSettings
 from common.settings import Settings
-from projects.mkif.prompts import Topic
 
 Clustering = Literal["kmeans", "spherical", "gmm"]
 
@@ -40,10 +41,6 @@ class KDFSettings(Settings):
 class MKIFSettings(EncoderSettings):
     """The network."""
 
-    knowledge_budget: NonNegativeInt | None = 32
-    """Pieces of knowledge that follow the text; null for all that fit."""
-    knowledge_reasoning: bool = False
-    """Of knowledge in the form "Named entities: ... Reasoning: ...", read the reasoning too."""
     max_span_width: PositiveInt | None = None
     """The widest entity, in words. By default the widest in the training split, from 8 to 64."""
     head_size: PositiveInt = 384
@@ -62,8 +59,10 @@ class MKIFSettings(EncoderSettings):
 
 class MKIFBlueprint(Blueprint):
     settings: MKIFSettings
-    types: dict[str, str | None]
-    """Each type with its coarse type, in the order of the network's outputs."""
+    regions: RegionSettings | None
+    """None for a model trained without pictures."""
+    region_size: int | None
+    """The length of a region's feature vector."""
     span_width: int
     nested: bool
     """Whether the training data has an entity inside another."""

@@ -1,4 +1,4 @@
-"""The built-in sample: generated drawings, under sentences that name what they show.
+"""A built-in sample: generated drawings, under sentences that name what they show.
 
 A name such as "Juno" may be a boat or a cat, and only the picture tells which, and where it is.
 Scenery is never the answer. A town is typed from the text, and has no box.

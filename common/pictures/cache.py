@@ -1,4 +1,4 @@
-"""Regions on disk: a file for each picture, named by its content, in a folder for each finder.
+"""Prepared pictures on disk: a file for each, named by its content, in a folder for each preparer.
 
 A file appears whole or not at all, so a stopped job resumes and two jobs can share the folder.
 """
@@ -8,30 +8,28 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from pathlib import Path
+from typing import Any, Generic
 
 from safetensors.numpy import load_file, save
 
 from common.console import log, progress
 from common.data.pictures import PictureError
-from common.data.regions import Regions
 from common.files import atomic, cache_folder, content_hash
-from common.regions.finder import RegionFinder, Source
+from common.pictures.preparer import PicturePreparer, Prepared, Source
 
 
-def cache_regions(
-    finder: RegionFinder, sources: Iterable[Source], title: str
+def cache_pictures(
+    preparer: PicturePreparer[Any], sources: Iterable[Source], title: str
 ) -> tuple[dict[Source, Path], dict[Source, str]]:
-    """Find the regions that are not cached yet. Gives the cached files, and the others' faults."""
-    folder = cache_folder() / "regions" / finder.fingerprint
+    """Prepare what is not cached yet. Gives the cached files, and the others' faults."""
+    folder = cache_folder() / "pictures" / sha256(preparer.fingerprint.encode()).hexdigest()[:16]
     names, faults = _content_names(sources)
     files = {source: folder / name[:2] / f"{name}.safetensors" for source, name in names.items()}
     todo = [source for source, file in files.items() if not file.exists()]
-    log.info(
-        f"{title}: {len(names) + len(faults):,} pictures, {len(todo):,} of them not yet in {folder}"
-    )
-    for source, found in progress(
-        zip(todo, finder(todo), strict=True), "Finding regions", len(todo)
-    ):
+    pictures = len({source.files for source in [*names, *faults]})
+    new = len({source.files for source in todo})
+    log.info(f"{title}: {pictures:,} pictures, {new:,} of them not yet in {folder}")
+    for source, found in progress(preparer(todo), "Preparing pictures", len(todo)):
         if isinstance(found, PictureError):
             faults[source] = str(found)
             del files[source]
@@ -43,11 +41,17 @@ def cache_regions(
     return files, faults
 
 
+def load_cached(product: type[Prepared], path: Path) -> Prepared:
+    """Map one picture's file. Nothing of the others is in memory."""
+    return product(**load_file(path))
+
+
 def _content_names(sources: Iterable[Source]) -> tuple[dict[Source, str], dict[Source, str]]:
     """A hash of each source's content, and the faults of those that cannot be read."""
 
     def name(source: Source) -> str:
-        return sha256(" ".join(map(content_hash, source)).encode()).hexdigest()
+        parts = (*map(content_hash, source.files), source.text)
+        return sha256(repr(parts).encode()).hexdigest()
 
     names, faults = {}, {}
     with ThreadPoolExecutor() as pool:
@@ -61,33 +65,27 @@ def _content_names(sources: Iterable[Source]) -> tuple[dict[Source, str], dict[S
     return names, faults
 
 
-class RecentRegions:
-    """For prediction, which leaves nothing on disk: the last few pictures' regions, in memory."""
+class RecentPictures(Generic[Prepared]):
+    """For prediction, which leaves nothing on disk: the last few prepared pictures, in memory."""
 
     _KEPT = 256
 
-    def __init__(self, finder: RegionFinder) -> None:
-        self.finder = finder
-        self._known: OrderedDict[str, Regions] = OrderedDict()
+    def __init__(self, preparer: PicturePreparer[Prepared]) -> None:
+        self.preparer = preparer
+        self._known: OrderedDict[str, Prepared] = OrderedDict()
 
-    def __call__(self, sources: Iterable[Source]) -> dict[Source, Regions | PictureError]:
+    def __call__(self, sources: Iterable[Source]) -> dict[Source, Prepared | PictureError]:
         names, faults = _content_names(sources)
-        found: dict[Source, Regions | PictureError] = {
+        found: dict[Source, Prepared | PictureError] = {
             s: PictureError(why) for s, why in faults.items()
         }
         found |= {
             source: self._known[name] for source, name in names.items() if name in self._known
         }
-        todo = [source for source in names if source not in found]
-        for source, regions in zip(todo, self.finder(todo), strict=True):
-            found[source] = regions
-            if isinstance(regions, Regions):
-                self._known[names[source]] = regions
+        for source, prepared in self.preparer([s for s in names if s not in found]):
+            found[source] = prepared
+            if not isinstance(prepared, PictureError):
+                self._known[names[source]] = prepared
         while len(self._known) > self._KEPT:
             self._known.popitem(last=False)
         return found
-
-
-def load_regions(path: Path) -> Regions:
-    """Map one picture's file. Nothing of the others is in memory."""
-    return Regions(**load_file(path))

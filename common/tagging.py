@@ -1,0 +1,165 @@
+"""Entities as BIO tags on words: all of a tagger but the network that gives the states."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import torch
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from common.blueprint import Blueprint, EncoderSettings
+from common.data.batching import Example
+from common.data.record import Entity, Record, Span
+from common.data.words import WordIndex, split_words
+from common.extractor import Extractor
+from common.nn.crf import CRF, bio_tags
+from common.nn.dropout import Dropout
+from common.nn.packing import TextBatch, TextBatcher
+from common.nn.text_encoder import TextEncoder
+from common.training.module import ExtractionModule
+from common.training.optimizer import OptimizerSettings
+
+
+class TaggerSettings(EncoderSettings):
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+    min_score: float = Field(default=0.0, ge=0, lt=1)
+    """The least probability of a predicted entity."""
+
+
+class TaggerBlueprint(Blueprint):
+    settings: TaggerSettings
+
+
+class TaggerOptimizerSettings(OptimizerSettings):
+    """AdamW and its schedule."""
+
+    crf_lr: NonNegativeFloat = 3e-2
+    """The learning rate of the CRF's transitions."""
+
+
+@dataclass
+class TaggingBatch:
+    """The three last tensors are `[records, words]`."""
+
+    examples: Sequence[Example]
+    words: list[list[Span]]
+    """Each word's characters in its record's text."""
+    text: TextBatch
+    first_pieces: Tensor
+    """Where each word starts in the flattened `[records, text pieces]`."""
+    mask: Tensor
+    tags: Tensor
+
+    def word_states(self, pieces: Tensor) -> Tensor:
+        """`[records, text pieces, size]` to `[records, words, size]`, by each first piece."""
+        return F.embedding(self.first_pieces, pieces.flatten(0, 1))
+
+
+@dataclass(frozen=True)
+class TaggingCollator:
+    blueprint: Blueprint
+    batcher: TextBatcher
+
+    def __call__(self, examples: Sequence[Example]) -> TaggingBatch:
+        records = [example.record for example in examples]
+        words = [split_words(record.text) for record in records]
+        text = self.blueprint.text_batch(self.batcher, records, words)
+        width = max(1, *map(len, words))
+        mask = torch.arange(width) < torch.tensor([len(own) for own in words])[:, None]
+        first_pieces = torch.zeros(mask.shape, dtype=torch.long)
+        first_pieces[mask] = text.first_pieces
+        types = list(self.blueprint.types)
+        tags = [
+            bio_tags([span for span in _gold(r, own, types) if not isinstance(span, str)], width)
+            for r, own in zip(records, words, strict=True)
+        ]
+        return TaggingBatch(examples, words, text, first_pieces, mask, torch.tensor(tags))
+
+
+def _gold(
+    record: Record, words: list[Span], types: list[str]
+) -> Iterator[tuple[int, int, int] | str]:
+    """Each entity's first word, last word and type, or why tags cannot hold it."""
+    index, taken = WordIndex(words), 0
+    distinct = {(entity.start, entity.end, entity.type) for entity in record.entities}
+    for start, end, type_ in sorted(distinct, key=lambda e: (e[0], -e[1], e[2])):  # outer first
+        span = index.find(start, end)
+        if span is None:
+            yield "starting or ending off a word's edge"
+        elif type_ not in types:
+            yield "of a type not seen in training"
+        elif start < taken:
+            yield "overlapping another"
+        else:
+            taken = end
+            yield span[0], span[1] - 1, types.index(type_)
+
+
+class TaggingHead(nn.Module):
+    def __init__(self, size: int, types: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+        self.emissions = nn.Linear(size, 2 * types + 1)
+        self.crf = CRF(types)
+
+    def forward(self, words: Tensor) -> Tensor:
+        """`[records, words, size]` to `[records, words, tags]`."""
+        return self.emissions(self.dropout(words))
+
+
+Batch = TypeVar("Batch", bound=TaggingBatch)
+
+
+class Tagger(Extractor[Batch], Generic[Batch]):
+    """A subclass sets `collate` and `network`, whose forward turns a batch into word states.
+
+    Those are `[records, words, size]`, and come with a dict of the network's own loss terms.
+    """
+
+    blueprint: TaggerBlueprint
+    network: nn.Module
+
+    def __init__(self, blueprint: TaggerBlueprint, text_encoder: TextEncoder) -> None:
+        super().__init__(blueprint, text_encoder)
+        self.head = TaggingHead(
+            text_encoder.hidden_size, len(blueprint.types), blueprint.settings.dropout
+        )
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        words, own_losses = self.network(batch)
+        return {"crf": self.head.crf(self.head(words), batch.tags, batch.mask).mean(), **own_losses}
+
+    def extract(self, batch: Batch) -> list[Record]:
+        states, _ = self.network(batch)
+        found = self.head.crf.spans(self.head(states), batch.mask)
+        types, results = list(self.blueprint.types.items()), []
+        for example, words, spans in zip(batch.examples, batch.words, found, strict=True):
+            entities = [
+                Entity(
+                    start=words[first][0],
+                    end=words[last][1],
+                    text=example.record.text[words[first][0] : words[last][1]],
+                    type=types[type_][0],
+                    coarse_type=types[type_][1],
+                    score=round(confidence, 4),
+                )
+                for first, last, type_, confidence in spans
+                if confidence >= self.blueprint.settings.min_score
+            ]
+            results.append(example.record.replace(entities=entities, events=[], objects=None))
+        return results
+
+    def out_of_reach(self, example: Example) -> list[str]:
+        gold = _gold(example.record, split_words(example.record.text), list(self.blueprint.types))
+        return [reason for reason in gold if isinstance(reason, str)]
+
+
+class TaggerModule(ExtractionModule):
+    optimizer_settings: TaggerOptimizerSettings
+
+    def learning_rate(self, parameter_name: str) -> float:
+        if parameter_name.startswith("head.crf."):
+            return self.optimizer_settings.crf_lr
+        return super().learning_rate(parameter_name)

@@ -1,0 +1,4 @@
+# make train-casf CONFIG="paper no_sfm" DATA=folder
+# Table 6: without SFM.
+model:
+  sfm: false

@@ -1,0 +1,107 @@
+"""CASF's options, and the blueprint that they make together with the data."""
+
+from typing import Any, Literal
+
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from common.data.settings import DataSettings
+from common.regions.settings import DetectorSettings
+from common.settings import Settings
+from common.tagging import TaggerBlueprint, TaggerOptimizerSettings, TaggerSettings
+
+
+class VRESettings(DetectorSettings):
+    """Visual representation enhancement: the crops that go with the whole picture."""
+
+    detected: NonNegativeInt = 3
+    """Crops of the detector's most confident boxes."""
+    matched: NonNegativeInt = 3
+    """Further crops, which match the text's phrases or the types' names."""
+    matcher: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """A sentence encoder, which reads the detector's class names, or open_clip:NAME:WEIGHTS."""
+    parser: str | None = None
+    """A spaCy model that finds the noun phrases. Without it, each word is a phrase."""
+    crop_files: bool = True
+    """Take a picture's crops from MKGformer's or HVPNeT's files, where those list it."""
+    grid: PositiveInt = 7
+    """The side of the whole picture, in the picture encoder's patches."""
+    crop_grid: PositiveInt = 3
+    """The side of a crop, in patches."""
+
+
+class CASFDataSettings(DataSettings):
+    """The dataset and its preparation."""
+
+    vre: VRESettings = VRESettings()
+
+
+class ContrastiveSettings(Settings):
+    """The contrastive loss at each fused layer. With both weights zero it is left out."""
+
+    image_to_text: NonNegativeFloat = 0.1
+    """λ_IT"""
+    text_to_image: NonNegativeFloat = 0.1
+    """λ_TI"""
+    temperature: PositiveFloat = 0.07
+
+
+class CASFSettings(TaggerSettings):
+    """The network."""
+
+    picture_encoder: str = "facebook/dinov2-small"
+    """A ViT, DINOv2 or CLIP model of transformers', or open_clip:NAME:WEIGHTS."""
+    cam_layers: NonNegativeInt = 3
+    """L_C: the layers of each tower that are followed by CAM."""
+    dsf_layers: NonNegativeInt = 3
+    """L_D: the last layers of each tower, which are followed by DSF."""
+    frozen_layers: NonNegativeInt | None = None
+    """The first picture layers, which run once and are cached. By default all unfused ones."""
+    sfm: bool = True
+    contrastive: ContrastiveSettings = ContrastiveSettings()
+
+    @property
+    def fused_layers(self) -> int:
+        return self.cam_layers + self.dsf_layers
+
+    @model_validator(mode="after")
+    def _fuses(self) -> "CASFSettings":
+        if not self.fused_layers:
+            raise ValueError(
+                "cam_layers and dsf_layers are both 0. For text alone, set --data.pictures=ignore"
+            )
+        return self
+
+
+class CASFOptimizerSettings(TaggerOptimizerSettings):
+    """AdamW and its schedule."""
+
+    picture_lr: NonNegativeFloat = 1e-5
+    """The learning rate of the picture encoder's layers that are not frozen."""
+
+
+class TowerLayout(BaseModel):
+    """Enough to build a picture encoder again, without its weights."""
+
+    library: Literal["transformers", "open_clip"]
+    config: dict[str, Any]
+    mean: tuple[float, ...] = Field(min_length=3, max_length=3)
+    std: tuple[float, ...] = Field(min_length=3, max_length=3)
+
+
+class PictureBlueprint(BaseModel):
+    vre: VRESettings
+    tower: TowerLayout
+
+
+class CASFBlueprint(TaggerBlueprint):
+    settings: CASFSettings
+    pictures: PictureBlueprint | None
+    """None for a model trained without them, which is BERT-CRF."""

@@ -1,0 +1,171 @@
+"""Visual representation enhancement (section 3.1): a picture and its crops, as tokens."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from common.data.pictures import PictureError, crop, open_picture
+from common.data.record import Record
+from common.data.regions import Array
+from common.data.words import split_words
+from common.errors import InputError
+from common.nn.hardware import autocast
+from common.nn.parser import load_parser, parser_version
+from common.nn.picture_encoders import as_pixels
+from common.pictures.preparer import PicturePreparer, Source
+from common.regions.detectors import Detections, load_detector
+from projects.casf.crop_files import CropFiles
+from projects.casf.matchers import load_matcher
+from projects.casf.settings import VRESettings
+from projects.casf.tower import PictureTower
+
+_VERSION = 1  # raise it when a change here alters the tokens, to retire cached ones
+_MOST_CANDIDATES = 16
+_MOST_PHRASES = 64
+_SPELLED_OUT = {"PER": "person", "LOC": "location", "ORG": "organization", "MISC": "miscellaneous"}
+
+
+@dataclass(frozen=True)
+class Views:
+    """A picture and its crops after the tower's frozen layers."""
+
+    whole: Array
+    """`[1 + grid², size]`"""
+    crops: Array
+    """`[crops, 1 + crop grid², size]`"""
+    checksum: Array
+    """`[1]`: the same for the same pixels."""
+
+
+class VRE(PicturePreparer[Views]):
+    """A source's files are its picture and then its crop files, if it has any."""
+
+    product = Views
+
+    def __init__(
+        self,
+        settings: VRESettings,
+        tower: PictureTower,
+        types: Sequence[str],
+        device: torch.device,
+        saved: Path | None = None,
+    ) -> None:
+        self.settings, self.tower, self._device = settings, tower.to(device).eval(), device
+        self._type_names = [_SPELLED_OUT.get(type_, type_).replace("_", " ") for type_ in types]
+        self._crop_files = cache(CropFiles.beside)
+        self._detector = self._matcher = self._parser = None
+        if settings.matched and settings.parser:
+            self._parser = load_parser(saved / "parser" if saved else settings.parser)
+        if settings.detected or settings.matched:
+            self._detector = load_detector(settings, device, saved and saved / "detector")
+        if settings.matched:
+            self._matcher = load_matcher(settings.matcher, device, saved and saved / "matcher")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        sizes = self.settings.model_dump(exclude={"detector", "matcher", "parser", "crop_files"})
+        models = [
+            part and part.fingerprint() for part in (self.tower, self._detector, self._matcher)
+        ]
+        phrases = self._matcher and (
+            self._type_names,
+            self._parser and parser_version(self._parser),
+        )
+        return repr((_VERSION, sizes, models, phrases))
+
+    def save(self, folder: Path) -> None:
+        if self._detector:
+            self._detector.save(folder / "detector")
+        if self._matcher:
+            self._matcher.save(folder / "matcher")
+        if self._parser:
+            self._parser.to_disk(folder / "parser")
+
+    def source(self, record: Record) -> Source | None:
+        if record.image is None:
+            if record.regions:
+                raise InputError("CASF needs the picture itself, not only its VinVL file.")
+            return None
+        settings, crops = self.settings, []
+        if settings.crop_files and self._detector:
+            files, name = self._crop_files(record.image.parent), record.image.stem
+            crops += files.detected.get(name, [])[: settings.detected]
+            crops += files.matched.get(name, [])[: settings.matched]
+        return Source((record.image, *crops), record.text if self._matcher and not crops else "")
+
+    def prepare(self, sources: Sequence[Source]) -> list[Views | PictureError]:
+        opened: dict[tuple[Path, ...], list[Image.Image]] = {}
+        errors: dict[tuple[Path, ...], PictureError] = {}
+        for files in dict.fromkeys(source.files for source in sources):
+            try:
+                opened[files] = [open_picture(file) for file in files]
+            except PictureError as error:
+                errors[files] = error
+        uncropped = {files: images[0] for files, images in opened.items() if len(images) == 1}
+        detected = {}
+        if self._detector and uncropped:
+            found = self._detector([*uncropped.values()], self.settings.min_score)
+            detected = dict(zip(uncropped, found, strict=True))
+
+        views: dict[Source, Views] = {}
+        for files, (picture, *crops) in opened.items():
+            own = [source for source in sources if source.files == files]
+            choices = [list(range(len(crops)))] * len(own)
+            if files in detected:
+                candidates = detected[files].distinct(picture.size, _MOST_CANDIDATES)
+                choices = self._choose(picture, candidates, [source.text for source in own])
+                crops = [crop(picture, box) for box in candidates.boxes]
+            views |= zip(own, self._encode(picture, crops, choices), strict=True)
+        return [errors.get(source.files) or views[source] for source in sources]
+
+    def _choose(
+        self, picture: Image.Image, candidates: Detections, texts: Sequence[str]
+    ) -> list[list[int]]:
+        """For each text, the most confident candidates and then those that its phrases match."""
+        settings = self.settings
+        surest = list(range(min(settings.detected, len(candidates.boxes))))
+        if not self._matcher or len(surest) == len(candidates.boxes):
+            return [surest] * len(texts)
+        objects = self._matcher.objects(picture, candidates)
+        similarities = (self._matcher.phrases(self._phrases(text)) @ objects.T for text in texts)
+        return [surest + best_matches(each, surest, settings.matched) for each in similarities]
+
+    def _phrases(self, text: str) -> list[str]:
+        if self._parser:
+            phrases = [chunk.text for chunk in self._parser(text).noun_chunks]
+        else:
+            phrases = [text[a:b] for a, b in split_words(text) if text[a:b].isalpha()]
+        return [*self._type_names, *islice(dict.fromkeys(phrases), _MOST_PHRASES)]
+
+    def _encode(
+        self, picture: Image.Image, crops: list[Image.Image], choices: list[list[int]]
+    ) -> list[Views]:
+        (whole,) = self._tokens([picture], self.settings.grid)
+        checksum = np.array([zlib.crc32(picture.tobytes())])
+        used = sorted({index for choice in choices for index in choice})
+        tokens = self._tokens([crops[index] for index in used], self.settings.crop_grid)
+        return [Views(whole, tokens[[used.index(i) for i in own]], checksum) for own in choices]
+
+    @torch.inference_mode()
+    def _tokens(self, pictures: list[Image.Image], grid: int) -> Array:
+        tower, layout = self.tower, self.tower.layout
+        if not pictures:
+            return np.empty((0, 1 + grid**2, tower.size), np.float16)
+        pixels = as_pixels(pictures, grid * tower.patch_size, layout.mean, layout.std, self._device)
+        with autocast(self._device):
+            return tower.run_stem(pixels).half().cpu().numpy()
+
+
+def best_matches(similarities: Tensor, taken: Sequence[int], most: int) -> list[int]:
+    """Each row of `[phrases, objects]` picks an object. The new ones, the best match first."""
+    scores, objects = similarities.max(1)
+    ranked = dict.fromkeys(objects[scores.argsort(descending=True, stable=True)].tolist())
+    return [index for index in ranked if index not in taken][:most]
