@@ -8,6 +8,7 @@ from pydantic import BaseModel, NonNegativeInt
 
 from common.console import log, some
 from common.data.record import Record, Span
+from common.data.words import shorten_link
 from common.knowledge.condense import condense
 from common.nn.packing import TextBatch, TextBatcher
 from common.settings import Settings
@@ -20,6 +21,8 @@ class EncoderSettings(Settings):
     """Pieces of knowledge that follow the text; null for all that fit."""
     knowledge_reasoning: bool = False
     """Of knowledge in the form "Named entities: ... Reasoning: ...", read the reasoning too."""
+    short_links: bool = False
+    """Read a link as its host's name. The rest of it is noise, and can be half a tweet's pieces."""
 
 
 class Blueprint(BaseModel):
@@ -47,6 +50,8 @@ class Blueprint(BaseModel):
         """Each record's words, followed by as much of its knowledge as the model reads."""
         settings = self.settings
         spelled = [[r.text[a:b] for a, b in own] for r, own in zip(records, words, strict=True)]
+        if settings.short_links:
+            spelled = [[shorten_link(word) for word in own] for own in spelled]
         if not self.reads_knowledge:
             return batcher(spelled)
         knowledge = [condense(r.knowledge or "", settings.knowledge_reasoning) for r in records]

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoTokenizer
 
+from common.data.words import shorten_link
 from common.errors import InputError
+from common.nn.attention import attend
 from common.nn.dropout import Dropout
 from common.nn.hardware import best_dtype, to_device
 from common.nn.packing import assign_rows
@@ -155,3 +157,27 @@ def test_nested_batches_move_whole():
 
     moved = to_device(Pair(Pair(torch.ones(1), None), ["text"]), torch.device("meta"))
     assert (moved.first.first.is_meta, moved.second) == (True, ["text"])
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_attention_for_training_gives_torchs_values_and_gradients(masked):
+    torch.manual_seed(0)
+    parts = [torch.randn(2, 3, 7, 8, requires_grad=True) for _ in range(3)]
+    mask = (torch.rand(2, 1, 7, 7) < 0.5) | torch.eye(7, dtype=torch.bool) if masked else None
+    ours, theirs = (
+        attend(*parts, mask),
+        torch.nn.functional.scaled_dot_product_attention(*parts, mask),
+    )
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(out.square().sum(), parts) for out in (ours, theirs))
+    )
+    many = [part.expand(2000, *part.shape) for part in parts]
+    dropped = attend(*many, mask, dropout=0.1)
+    assert not torch.allclose(dropped[0], ours)
+    torch.testing.assert_close(dropped.mean(0), ours, atol=0.06, rtol=0)
+
+
+def test_a_short_link_is_its_host():
+    words = ["https://t.co/Ab1", "http://a.org", "http:///x", "httpd", "/"]
+    assert [shorten_link(word) for word in words] == ["t.co", "a.org", "http:///x", "httpd", "/"]

@@ -6,16 +6,19 @@ from torch import Tensor, nn
 _LEVELS = 2**16
 
 
-class Dropout(nn.Dropout):
+def drop(states: Tensor, p: float) -> Tensor:
     """torch draws a random number for each element; this cuts four from every 64 random bits."""
+    if not (states.is_cpu and 0 < p < 1):
+        return nn.functional.dropout(states, p)
+    bits = torch.empty(-(-states.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
+    draws = bits.view(torch.int16)[: states.numel()].view(states.shape)
+    kept = draws >= int(p * _LEVELS) - _LEVELS // 2
+    return states * kept.to(states.dtype) * (1 / (1 - p))
 
+
+class Dropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
-        if not (self.training and input.is_cpu and 0 < self.p < 1):
-            return super().forward(input)
-        bits = torch.empty(-(-input.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        draws = bits.view(torch.int16)[: input.numel()].view(input.shape)
-        kept = draws >= int(self.p * _LEVELS) - _LEVELS // 2
-        return input * kept.to(input.dtype) * (1 / (1 - self.p))
+        return drop(input, self.p) if self.training else input
 
 
 def speed_up_dropout(model: nn.Module) -> None:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 
 from common.errors import InputError
+from common.nn import attention
 from common.nn.dropout import speed_up_dropout
 from common.nn.packing import TextBatch, TextBatcher
 from common.nn.pretrained import load_pretrained, loading
@@ -67,7 +68,7 @@ class TextEncoder(nn.Module):
             packs=config.model_type in PACKED_FAMILIES,
         )
         if self.batcher.packs:
-            model.set_attn_implementation("sdpa")  # eager attention would add our boolean mask
+            model.set_attn_implementation(attention.IMPLEMENTATION)
 
     @classmethod
     def pretrained(cls, name: str) -> Self:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from common.nn.attention import attend
 from common.nn.dropout import Dropout
 
 _HEAD_SIZE = 64
@@ -93,7 +94,7 @@ class CrossModalLayer(nn.Module, ABC):
         )
         has_memory = memory.mask.any(-1, keepdim=True)
         mask = (memory.mask | ~has_memory)[:, None, None]
-        attended = F.scaled_dot_product_attention(query, keys, values, mask)
+        attended = attend(query, keys, values, mask)
         return self.out(attended.transpose(1, 2).flatten(2) * has_memory[..., None])
 
 

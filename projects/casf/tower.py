@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
 from common.errors import InputError
+from common.nn import attention
 from common.nn.picture_encoders import load_open_clip
 from common.nn.pretrained import load_pretrained, loading, weights_hash
 from projects.casf.settings import CASFSettings, TowerLayout
@@ -56,6 +57,7 @@ class PictureTower(nn.Module):
         if layout.library == "open_clip":
             embedding, layers = OpenClipEmbedding(model), list(model.transformer.resblocks)
         else:
+            model.set_attn_implementation(attention.IMPLEMENTATION)
             embedding = TransformersEmbedding(model)
             layers = list(model.get_submodule(_LAYERS[model.config.model_type]))
         self.size, self.patch_size = embedding.size, embedding.patch_size

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from common.nn.attention import attend
 from common.nn.dropout import Dropout
 from projects.mkif.batch import Spans
 
@@ -41,9 +42,7 @@ class CAT(nn.Module):
         query = self._split(self.query(states)).expand(len(memory), -1, -1, -1)
         key, value = map(self._split, self.key_value(memory).chunk(2, -1))
         has_memory = mask.any(-1, keepdim=True)
-        attended = F.scaled_dot_product_attention(
-            query, key, value, (mask | ~has_memory)[:, None, None]
-        )
+        attended = attend(query, key, value, (mask | ~has_memory)[:, None, None])
         attended = self.attention_out(attended.transpose(1, 2).flatten(2)) * has_memory[..., None]
         states = self.attention_norm(states + self.dropout(attended))
         change = self.contract(F.gelu(self.expand(states)))

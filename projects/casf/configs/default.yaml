@@ -4,6 +4,7 @@ model:
   text_encoder: bert-base-uncased
   picture_encoder: facebook/dinov2-small
   knowledge_budget: 32
+  short_links: true
   cam_layers: 3
   dsf_layers: 3
 data:

@@ -4,6 +4,7 @@ model:
   text_encoder: bert-base-uncased
   picture_encoder: open_clip:ViT-B-32-quickgelu:openai
   frozen_layers: 0
+  short_links: false
   min_score: 0.0
 data:
   batch_size: 32

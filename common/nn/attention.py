@@ -1,0 +1,47 @@
+"""Attention by the quickest route, for our layers and for transformers'."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import AttentionInterface
+
+from common.nn.dropout import drop
+
+IMPLEMENTATION = "mmie"
+"""For `set_attn_implementation`, on a model whose layers we call with a boolean mask or none."""
+
+
+def attend(
+    query: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    mask: Tensor | None = None,
+    dropout: float = 0.0,
+    scale: float | None = None,
+) -> Tensor:
+    """As `scaled_dot_product_attention`. Each query must have a key on which `mask` is True."""
+    if not (query.is_cpu and query.requires_grad):
+        return F.scaled_dot_product_attention(query, keys, values, mask, dropout, scale=scale)
+    # To train on a CPU, torch's own kernels are slower than this: with dropout they turn to fp32.
+    scores = (query * (scale or query.shape[-1] ** -0.5)) @ keys.mT
+    if mask is not None:
+        scores = scores.add_(scores.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf))
+    return drop(scores.softmax(-1), dropout) @ values
+
+
+def _for_transformers(
+    _: nn.Module,
+    query: Tensor,
+    keys: Tensor,
+    values: Tensor,
+    attention_mask: Tensor | None,
+    dropout: float = 0.0,
+    scaling: float | None = None,
+    **__: Any,
+) -> tuple[Tensor, None]:
+    return attend(query, keys, values, attention_mask, dropout, scaling).transpose(1, 2), None
+
+
+AttentionInterface.register(IMPLEMENTATION, _for_transformers)
