@@ -1,4 +1,4 @@
-# make train-mkif [DATA=dir] [CONFIG="name ..."] [OUT=dir] [ARGS="..."]
+# make train-mkif | train-casf | train-mner-svg  [DATA=dir] [CONFIG="name ..."] [OUT=dir] [ARGS="..."]
 # make test | test-pretrained | lint
 # Each target first installs into .venv what it needs.
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
@@ -18,6 +18,7 @@ from common.data.batching import Example
 from common.data.record import Record
 from common.errors import InputError
 from common.files import atomic
+from common.knowledge.client import Request
 from common.knowledge.prompts import knowledge_prompt
 from common.model_folder import MANIFEST, MODEL_FORMAT, PICTURE_MODELS, read_manifest
 from common.nn.text_encoder import TextEncoder
@@ -31,6 +32,8 @@ class Extractor(nn.Module, ABC, Generic[Batch]):
 
     project: ClassVar[str]
     blueprint_type: ClassVar[type[Blueprint]]
+    llm_defaults: ClassVar[Mapping[str, Any]] = {}
+    """The paper's settings of the language model, for prediction."""
 
     blueprint: Blueprint
     collate: Callable[[Sequence[Example]], Batch]
@@ -66,9 +69,15 @@ class Extractor(nn.Module, ABC, Generic[Batch]):
     def gives_boxes(self) -> bool:
         return False
 
-    def knowledge_prompt(self, text: str, with_picture: bool) -> str:
+    def knowledge_request(self, example: Example, picture: Path | None) -> Request:
         """What a language model is asked about a record."""
-        return knowledge_prompt(text, with_picture)
+        return Request(knowledge_prompt(example.record.text, picture is not None), picture)
+
+    def save_helpers(self, folder: Path) -> None:
+        """Write the frozen models that are no part of the network, such as a parser."""
+
+    def load_helpers(self, saved: Path | None) -> None:
+        """Read what `save_helpers` wrote or, without `saved`, the originals."""
 
     def save(self, folder: Path, preparer: PicturePreparer[Any] | None) -> None:
         """Write all that prediction needs, with no pickle and no reference to anything outside."""
@@ -76,6 +85,7 @@ class Extractor(nn.Module, ABC, Generic[Batch]):
             draft.mkdir()
             save_model(self, str(draft / "model.safetensors"))
             self.text_encoder.save_config(draft / "text_encoder")
+            self.save_helpers(draft)
             if preparer:
                 preparer.save(draft / PICTURE_MODELS)
             blueprint = self.blueprint.model_dump(mode="json")
@@ -95,4 +105,5 @@ class Extractor(nn.Module, ABC, Generic[Batch]):
             extractor.load_state_dict(load_file(folder / "model.safetensors"))
         except (RuntimeError, SafetensorError) as error:
             raise InputError(f"{folder / 'model.safetensors'} is damaged: {error}") from error
+        extractor.load_helpers(folder)
         return extractor.eval()

@@ -51,7 +51,10 @@ class Model:
             if isinstance(module, nn.Linear):
                 module.to(self._dtype)  # once, where autocast would do it for every batch
         self._folder = folder.absolute()
-        self._client = KnowledgeClient(llm) if llm and extractor.blueprint.reads_knowledge else None
+        self._client = None
+        if llm and extractor.blueprint.reads_knowledge:
+            chosen = llm.model_dump(exclude_unset=True)
+            self._client = KnowledgeClient(LLMSettings(**{**extractor.llm_defaults, **chosen}))
         self._said: set[str] = set()
         if llm and not self._client:
             self._say_once("This model was trained without knowledge, so none is asked for.")
@@ -154,8 +157,7 @@ class Model:
     def _with_knowledge(self, examples: list[Example]) -> list[Record]:
         records = [example.record for example in examples]
         if self._client:
-            seen = [example.picture is not None for example in examples]
-            return self._client.add_knowledge(records, self._extractor.knowledge_prompt, seen)
+            return self._client.add_knowledge(examples, self._extractor.knowledge_request)
         if not self._extractor.blueprint.reads_knowledge:
             if any(record.knowledge for record in records):
                 self._say_once("This model was trained without knowledge, and ignores it.")

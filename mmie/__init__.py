@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Entity", "InputError", "Record", "load"]
 
-PROJECTS = {"mkif": "projects.mkif", "casf": "projects.casf"}
+PROJECTS = {"mkif": "projects.mkif", "casf": "projects.casf", "mner-svg": "projects.mner_svg"}
 """Each command's package, which has `project.PROJECT` and `extractor.EXTRACTOR`."""
 
 

@@ -28,7 +28,7 @@ class FakeLLM(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.reply = lambda prompt, tries: completion(f"About: {prompt}")
-        self.prompts, self.pictures, self.keys = [], [], []
+        self.prompts, self.pictures, self.keys, self.temperatures = [], [], [], []
         self.lock = threading.Lock()
 
     def __enter__(self):
@@ -51,6 +51,7 @@ class _Handler(BaseHTTPRequestHandler):
                 None if isinstance(content, str) else content[0]["image_url"]["url"]
             )
             self.server.keys.append(self.headers["Authorization"])
+            self.server.temperatures.append(body["temperature"])
             tries = self.server.prompts.count(prompt)
         status, reply = self.server.reply(prompt, tries)
         payload = json.dumps(reply).encode()

@@ -16,7 +16,14 @@ from common.data.words import split_words
 from common.nn.text_encoder import TextEncoder
 from projects.casf.extractor import CASFExtractor
 from projects.casf.fusion import CAM, CL, DSF, SFM, Stream
-from projects.casf.settings import CASFBlueprint, CASFSettings, PictureBlueprint, VRESettings
+from projects.casf.module import CASFModule
+from projects.casf.settings import (
+    CASFBlueprint,
+    CASFOptimizerSettings,
+    CASFSettings,
+    PictureBlueprint,
+    VRESettings,
+)
 from projects.casf.tower import PictureTower
 from projects.casf.vre import Views
 
@@ -113,11 +120,54 @@ def test_a_records_states_and_entities_do_not_depend_on_its_batch(build):
 def test_every_word_of_a_long_text_sees_the_picture_and_each_crop(build):
     extractor, long = build(), EXAMPLES[3]
     assert len(extractor.collate([long]).text.window_records) > 2
-    crops = long.picture.crops.copy()
-    crops[-1] *= -1
-    changed = Example(long.record, Views(long.picture.whole, crops, long.picture.checksum))
-    before, after = word_states(extractor, [long, changed])
-    assert ((before - after).abs().amax(-1) > 1e-4).all()
+    whole, crops, checksum = vars(long.picture).values()
+    others = [Views(-whole, crops, checksum)]
+    others += [
+        Views(whole, crops * (1 - 2 * np.eye(6)[i, :, None, None]), checksum) for i in range(6)
+    ]
+    before, *afters = word_states(extractor, [long, *(Example(long.record, v) for v in others)])
+    for after in afters:
+        assert ((before - after).abs().amax(-1) > 1e-4).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "order"),
+    [
+        ({}, "T0 P1 T1 P2 CAM T2 P3 DSF T3 P4 DSF"),
+        ({"cam": False}, "T0 T1 P1 P2 T2 P3 DSF T3 P4 DSF"),
+        ({"dsf": False}, "T0 P1 T1 P2 CAM T2 T3"),
+    ],
+)
+def test_the_towers_are_interleaved_and_an_ablation_moves_nothing(build, options, order):
+    extractor, calls = build(**options), []
+    network = extractor.network
+    names = {layer: f"T{n}" for n, layer in enumerate(network.text_encoder.model.encoder.layer)}
+    names |= {layer: f"P{n}" for n, layer in enumerate(network.tower.layers, 1)}
+    names |= {layer: type(layer).__name__ for layer in network.fusion}
+    for layer in names:
+        layer.register_forward_hook(lambda called, *_: calls.append(names[called]))
+    word_states(extractor, EXAMPLES[-1:])
+    assert " ".join(calls) == order
+
+
+def test_each_record_with_a_picture_is_one_contrastive_pair_and_the_terms_are_weighted(build):
+    batch = build().collate(EXAMPLES)
+    assert [c for c in batch.pictures.checksums.tolist() if c >= 0] == [1, 2, 3, 4]
+    plain, weighted = (
+        build(contrastive={"image_to_text": a, "text_to_image": b}).train().losses(batch)
+        for a, b in [(1, 1), (0.5, 0.25)]
+    )
+    ratios = [(weighted[name] / plain[name]).item() for name in ("crf", "i2t", "t2i")]
+    assert ratios == pytest.approx([1, 0.5, 0.25])
+
+
+def test_each_part_has_its_own_learning_rate(build):
+    rates = {"encoder_lr": 1, "picture_lr": 2, "fusion_lr": 3, "head_lr": 4, "crf_lr": 5}
+    module = CASFModule(build(), CASFOptimizerSettings(**rates), ["mner"])
+    names = [name for name, _ in module.extractor.named_parameters()]
+    assert {(name.split(".")[1], module.learning_rate(name)) for name in names} == {
+        ("text_encoder", 1), ("tower", 2), ("fusion", 3), ("contrast", 3), ("emissions", 4), ("crf", 5),
+    }  # fmt: skip
 
 
 def sfm_by_hand(sfm, x):
@@ -185,8 +235,8 @@ def test_the_contrastive_loss_is_equations_7_and_8_without_false_negatives():
     "options",
     [
         {},
-        {"cam_layers": 0},
-        {"dsf_layers": 0},
+        {"cam": False},
+        {"dsf": False},
         {"contrastive": {"image_to_text": 0, "text_to_image": 0}},
     ],
 )

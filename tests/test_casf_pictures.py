@@ -16,10 +16,9 @@ from common.data.reading import read_records
 from common.data.record import Record
 from common.errors import InputError
 from common.nn.picture_encoders import load_open_clip
-from common.regions.detectors import BlobDetector
-from common.training.options import parse_options
+from common.regions.detectors import BlobDetector, Detections
 from mmie import load
-from projects.casf.matchers import ClassNameMatcher
+from projects.casf.matchers import ClassNameMatcher, load_matcher
 from projects.casf.project import PROJECT
 from projects.casf.settings import CASFSettings, VRESettings
 from projects.casf.tower import PictureTower
@@ -101,15 +100,37 @@ def test_the_text_decides_the_matched_crop(parses, dino, tiny_bert, tmp_path, mo
         *["loves"] * (not parses),
         "Oslo",
     ]
-    monkeypatch.setattr(VRE, "_phrases", lambda _, text: [text])
-
-    sources = [preparer.source(Record(text=text, image=tmp_path / "a.png")) for text in names]
+    texts = ["", "Juno loves Juno", "Oslo loves Oslo"]  # the type's name matches the first box
+    sources = [preparer.source(Record(text=text, image=tmp_path / "a.png")) for text in texts]
     found = preparer.prepare(sources)
     (every,) = vre(dino, detected=3, matched=0).prepare(sources[:1])
     assert every.whole.shape == (50, 32)
     for views, crops in zip(found, [[0], [0, 1], [0, 2]], strict=True):
         np.testing.assert_allclose(views.crops, every.crops[crops], atol=0.02)
         assert views.checksum == every.checksum
+
+
+def test_clip_scores_each_crop_as_open_clip_does(random_clip, drawings):
+    import open_clip
+
+    _, architecture, weights = random_clip.split(":")
+    model, _, transform = open_clip.create_model_and_transforms(architecture, weights)
+    picture, boxes = (
+        Image.open(drawings / "images/test0.png"),
+        [[0, 0, 100, 100], [90, 0, 290, 200]],
+    )
+    crops = torch.stack([transform(picture.crop(box)) for box in boxes])
+    words = open_clip.get_tokenizer(architecture)(["a cat", "Oslo"])
+    expected = model.eval().encode_text(words, True) @ model.encode_image(crops, True).T
+    matcher = load_matcher(random_clip, CPU, None)
+    objects = matcher.objects(picture, Detections(np.array(boxes), None, None))
+    torch.testing.assert_close(matcher.phrases(["a cat", "Oslo"]) @ objects.T, expected)
+
+
+def test_the_same_weights_in_another_architecture_are_cached_apart(dino, tmp_path):
+    config = shutil.copytree(dino, tmp_path / "other") / "config.json"
+    config.write_text(config.read_text().replace('"gelu"', '"relu"'))
+    assert vre(dino, matched=0).fingerprint != vre(str(config.parent), matched=0).fingerprint
 
 
 @pytest.mark.pretrained
@@ -143,13 +164,17 @@ def published_crops(base, lists):
 
 @pytest.mark.parametrize("lists", ["twitter2017", "."])
 def test_published_crop_files_are_used_where_they_list_the_picture(
-    lists, dino, tiny_bert, tmp_path
+    lists, dino, tiny_bert, tmp_path, monkeypatch
 ):
     one, two, *crops = published_crops(tmp_path, lists)
     preparer = vre(dino, matcher=tiny_bert)
     listed, unlisted = (preparer.source(Record(text="hi", image=path)) for path in (one, two))
     assert (listed.files, unlisted.files) == ((one, *crops), (two,))
     assert [len(views.crops) for views in preparer.prepare([listed, unlisted])] == [3, 0]
+    crops[0].write_bytes(b"")
+    assert len(preparer.prepare([listed])[0].crops) == 2
+    monkeypatch.chdir(one.parent)
+    assert preparer.source(Record(text="hi", image=one.name)).files[1:] == listed.files[1:]
     for settings in ({"crop_files": False, "matched": 0}, {"detected": 0, "matched": 0}):
         assert vre(dino, **settings).source(Record(text="hi", image=one)).files == (one,)
 
@@ -181,24 +206,24 @@ def fit_casf(mmie, drawings, tiny_bert, dino, tmp_path):
     (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(config))
 
     def run(*options, config="default", status=0):
-        named = parse_options(PROJECT, "fit", ["--config", config, "--data.root=."]).model
-        cam, dsf = min(named.cam_layers, 1), min(named.dsf_layers, 1)
         return mmie(
             "casf", "fit", "--config", config, "--config", tmp_path / "tiny.yaml", "--out", tmp_path / "run",
-            f"--model.cam_layers={cam}", f"--model.dsf_layers={dsf}", *options, status=status,
+            "--model.cam_layers=1", "--model.dsf_layers=1", *options, status=status,
         )  # fmt: skip
 
     return run
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in PROJECT.configs.glob("*.yaml")))
-def test_every_config_trains_and_an_ablation_lacks_its_part(name, fit_casf, tmp_path):
+def test_every_config_trains_and_an_ablation_lacks_its_part(name, fit_casf, drawings, tmp_path):
     fit_casf("--trainer.limit_train_batches=2", "--score_test=false", config=name)
     weights = " ".join(load_file(tmp_path / "run/model/model.safetensors"))
     assert ("sfm" in weights) == (name not in ("no_sfm", "no_dsf"))
     assert ("fusion.1" in weights) == (name not in ("no_cam", "no_dsf"))
     assert ("contrast" in weights) == (name != "no_cl")
-    assert (tmp_path / "run/model/regions/matcher").exists() == (name not in ("no_vre", "sample"))
+    model = load(tmp_path / "run/model")
+    (example,) = model._with_pictures([Record(text="Hi", image=drawings / "images/test0.png")])
+    assert (len(example.picture.crops) == 0) == (name == "no_vre")
 
 
 def test_the_paper_config_trains_and_exports_a_model_that_needs_nothing_else(
@@ -242,6 +267,8 @@ def test_a_trained_model_predicts_its_runs_own_counts(fit_casf, drawings, tmp_pa
     )
     assert json.loads((tmp_path / "c/metrics.json").read_text()) == metrics
 
+    assert "After 9 of 9" in mmie("casf", "fit", "--resume", run, "--trainer.max_epochs=9").err
+
     model = load(run / "model")
     assert model.predict("").entities == []
     assert "Oslo" in [e.text for e in model.predict("Spotted Kiwi in Oslo this morning.").entities]
@@ -265,7 +292,7 @@ def test_ignoring_pictures_is_bert_crf_with_any_encoder(fit_casf, tmp_path):
         (["--model.cam_layers=2"], "has 2 layers: too few for 3 fused"),
         (["--model.frozen_layers=2"], "has 3 layers: too few for 2 frozen"),
         (["--model.cam_layers=0", "--model.dsf_layers=0"], "--data.pictures=ignore"),
-        (["--data.vre.parser=xx_not_installed"], "python -m spacy download xx_not_installed"),
+        (["--data.vre.parser=xx_not_installed"], "-m spacy download xx_not_installed"),
     ],
 )
 def test_mistakes_are_named_before_any_work(options, message, fit_casf, tmp_path):

@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -129,6 +130,18 @@ def test_a_stopped_run_resumes_to_the_same_weights(workers, fit, mmie, tmp_path,
     )
     torch.testing.assert_close(resumed, whole, atol=0, rtol=0)
     assert read_json(tmp_path / "run/metrics.json") == read_json(tmp_path / "whole/metrics.json")
+
+
+def test_a_terminated_run_does_not_exit_as_if_it_had_finished(fit, monkeypatch):
+    step = ExtractionModule.training_step
+    monkeypatch.setattr(
+        ExtractionModule,
+        "training_step",
+        lambda *a: signal.raise_signal(signal.SIGTERM) or step(*a[:2]),
+    )
+    before = signal.getsignal(signal.SIGTERM)
+    fit(status=143)
+    signal.signal(signal.SIGTERM, before)
 
 
 def test_a_moved_run_keeps_its_best_checkpoint(trained, mmie, tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ from common.data.record import Record
 from common.data.settings import DataSettings
 from common.errors import InputError
 from common.extractor import Extractor
-from common.knowledge.client import KnowledgeClient, Prompt
+from common.knowledge.client import KnowledgeClient, Prompt, Request
 from common.knowledge.files import KnowledgeFile
 from common.knowledge.prompts import knowledge_prompt
 from common.nn.hardware import to_device
@@ -74,9 +74,9 @@ class RecordDataModule(LightningDataModule, ABC):
     def build_extractor(self, settings: Any, text_encoder: TextEncoder) -> Extractor[Any]:
         """A new model, shaped by the prepared training split: its labels, its features."""
 
-    def knowledge_prompt(self, text: str, with_picture: bool) -> str:
+    def knowledge_request(self, example: Example, picture: Path | None) -> Request:
         """What a language model is asked about a record."""
-        return knowledge_prompt(text, with_picture)
+        return Request(knowledge_prompt(example.record.text, picture is not None), picture)
 
     def check_text_encoder(self, settings: Any, encoder: TextEncoder) -> None:
         """Refuse an encoder that the model cannot use, before the wait for the preparation."""
@@ -88,12 +88,14 @@ class RecordDataModule(LightningDataModule, ABC):
     def prepare_training(self, model: Any, device: torch.device) -> None:
         """Read every split, and compute or fetch what is not cached. Cheap checks come first."""
         splits = self.read("train", "dev")
+        if (few := self.settings.training_records) and few < len(splits["train"]):
+            splits["train"] = random.Random(self.seed).sample(splits["train"], few)
         if not any(record.entities for record in splits["train"]):
             raise InputError(f"The train split of {self.root} has no entities.")
         if self.settings.pictures != "ignore":
             self._require_pictures(splits["train"])
             self.preparer = self.build_preparer(model, splits["train"], device)
-        self._prepare(splits, self.knowledge_prompt)
+        self._prepare(splits, self.knowledge_request if model.knowledge_budget != 0 else None)
 
     def prepare_evaluation(
         self, split: str, prompt: Prompt | None, preparer: PicturePreparer[Any] | None
@@ -161,9 +163,8 @@ class RecordDataModule(LightningDataModule, ABC):
 
     def _write_knowledge(self, client: KnowledgeClient, prompt: Prompt) -> None:
         """One job for all splits, so that the count of requests is said once and in full."""
-        records = [record for split in self.splits.values() for record in split.records]
-        uses_picture = [bool(f) for split in self.splits.values() for f in split.picture_files]
-        known = iter(client.add_knowledge(records, prompt, uses_picture))
+        examples = (split[index] for split in self.splits.values() for index in range(len(split)))
+        known = iter(client.add_knowledge(examples, prompt))
         for split in self.splits.values():
             split.records = [next(known) for _ in split.records]
 

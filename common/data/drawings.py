@@ -5,6 +5,7 @@ Scenery is never the answer. A town is typed from the text, and has no box.
 """
 
 import random
+from collections.abc import Callable
 from pathlib import Path
 
 from PIL import Image, ImageDraw
@@ -36,11 +37,11 @@ _SENTENCES = (
     "Back home in {town} with {name} at last",
     "Nothing beats a quiet day with {name}.",
 )
-_INKS = ("#c0392b", "#2468b4", "#1e8449", "#7d3c98", "#ca6f1e", "#34495e")
+INKS = ("#c0392b", "#2468b4", "#1e8449", "#7d3c98", "#ca6f1e", "#34495e")
 _GROUNDS = ("#ffffff", "#fdf6e3", "#eef6fb", "#f2f8ee")
 
 # Strokes on a 10 by 10 grid: a shape and its points. A hole is an ellipse cut out of the rest.
-_DRAWINGS = {
+DRAWINGS = {
     "cat": "ellipse .5 2 9.5 10, polygon 1 0 4.5 2.5 1 5, polygon 9 0 5.5 2.5 9 5,"
     " hole 2.5 4.5 4 6.2, hole 6 4.5 7.5 6.2, hole 4.4 7 5.6 7.8",
     "fish": "ellipse 0 2.5 7.5 7.5, polygon 6.5 5 10 2 10 8, polygon 3 3 5 1.2 5.5 3,"
@@ -53,34 +54,39 @@ _DRAWINGS = {
     "tree": "ellipse 1.5 0 8.5 7, rectangle 4.3 6 5.7 10",
     "kite": "polygon 5 0 8.5 3.5 5 10 1.5 3.5",
 }
-_SUBJECTS = [kind for kind in _DRAWINGS if kind in _COARSE_TYPES]
-_SCENERY = [kind for kind in _DRAWINGS if kind not in _COARSE_TYPES]
+_SUBJECTS = [kind for kind in DRAWINGS if kind in _COARSE_TYPES]
+_SCENERY = [kind for kind in DRAWINGS if kind not in _COARSE_TYPES]
 
 
-def write_sample(folder: Path) -> None:
+Painter = Callable[[str, Path, random.Random], Box | None]
+"""Writes a picture of a subject, and gives the subject's box if it is to have one."""
+
+
+def write_sample(folder: Path, paint: Painter | None = None, suffix: str = ".png") -> None:
     chance = random.Random(0)
     (folder / "images").mkdir(parents=True)
     for split, size in SPLIT_SIZES.items():
-        records = [_record(f"{split}{number}", folder / "images", chance) for number in range(size)]
+        images = [folder / f"images/{split}{number}{suffix}" for number in range(size)]
+        records = [_record(image, paint or _draw_picture, chance) for image in images]
         write_jsonl(records, folder / f"{split}.jsonl")
 
 
-def _record(name: str, images: Path, chance: random.Random) -> Record:
-    kind, image = chance.choice(_SUBJECTS), images / f"{name}.png"
-    box = _draw_picture(kind, image, chance)
+def _record(image: Path, paint: Painter, chance: random.Random) -> Record:
+    kind = chance.choice(_SUBJECTS)
+    box = paint(kind, image, chance)
     subject, town = chance.choice(_NAMES), chance.choice(_TOWNS)
     text = chance.choice(_SENTENCES).format(name=subject, town=town)
     entities = [
         Entity(
             start=at, end=at + len(words), type=type_, coarse_type=_COARSE_TYPES[type_], boxes=boxes
         )
-        for words, type_, boxes in [(subject, kind, [box]), (town, "town", [])]
+        for words, type_, boxes in [(subject, kind, [box] if box else []), (town, "town", [])]
         if (at := text.find(words)) >= 0
     ]
     # As a language model might say, but with no word of what the picture shows.
     knowledge = f"{subject} is a nickname." + (f" {town} is a town." if town in text else "")
     entities.sort(key=lambda entity: entity.start)
-    return Record(id=name, text=text, image=image, knowledge=knowledge, entities=entities)
+    return Record(id=image.stem, text=text, image=image, knowledge=knowledge, entities=entities)
 
 
 def _draw_picture(subject: str, path: Path, chance: random.Random) -> Box:
@@ -96,7 +102,7 @@ def _draw_picture(subject: str, path: Path, chance: random.Random) -> Box:
             x + chance.randint(4, _CELL - 4 - shape.width),
             y + chance.randint(4, _CELL - 4 - shape.height),
         )
-        picture.paste(chance.choice(_INKS), (left, top), shape)
+        picture.paste(chance.choice(INKS), (left, top), shape)
         boxes.append((left, top, left + shape.width, top + shape.height))
     picture.save(path)
     return boxes[0]
@@ -107,7 +113,7 @@ def _shape(kind: str, size: int, mirrored: bool) -> Image.Image:
     oversampling = 3
     mask = Image.new("L", (size * oversampling, size * oversampling))
     pen = ImageDraw.Draw(mask)
-    for stroke, *points in map(str.split, _DRAWINGS[kind].split(",")):
+    for stroke, *points in map(str.split, DRAWINGS[kind].split(",")):
         draw = pen.ellipse if stroke == "hole" else getattr(pen, stroke)
         draw(
             [float(point) * mask.width / 10 for point in points],

@@ -6,13 +6,15 @@ from typing import Literal
 from common.data.record import Record
 from common.data.voc import attach_boxes, read_voc
 from common.errors import InputError
+from common.svg.document import SVG_SUFFIXES
 
 Granularity = Literal["fine", "coarse"]
 
 SPLIT_NAMES = {"train": ("train",), "dev": ("dev", "valid", "val"), "test": ("test",)}
 JSONL_SUFFIXES = (".jsonl", ".json")
 _SUFFIXES = (*JSONL_SUFFIXES, ".txt", ".conll", ".tsv", ".bio")
-_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+_RASTER_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+_PICTURE_SUFFIXES = (*_RASTER_SUFFIXES, *SVG_SUFFIXES)
 _TEXT_FOLDERS = ("txt_fine", "txt")
 _PUBLISHED_PICTURES = ("twitter201[57]_images", "IJCAI2019_data/twitter201[57]_images")
 _PUBLISHED_VINVL = ("twitterFMNERG_vinvl_extract36", "Twitter10000_VinVL")
@@ -54,7 +56,7 @@ class Companions:
         is_nested = folder.name in _TEXT_FOLDERS
         root = folder.parent if is_nested else folder
         # Beside the dataset only its published names count: a plain images/ there is another's.
-        pictures = _folders(root, "images", "*_images", *_PUBLISHED_PICTURES)
+        pictures = _folders(root, "images", "svg", "*_images", *_PUBLISHED_PICTURES)
         pictures += filter(Path.is_dir, [root.parent / f"{root.name}_images"])
         vinvl = _folders(root, "vinvl", *_PUBLISHED_VINVL)
         if is_nested:

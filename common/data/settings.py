@@ -19,6 +19,8 @@ class DataSettings(Settings):
     """shuffle gives each record another's picture, to show how much the model gets from them."""
     knowledge: Path | None = None
     """A zip or folder of <EOS> files, or JSONL, with knowledge for the texts."""
+    training_records: PositiveInt | None = None
+    """Train on this many records, drawn by the seed, rather than on all."""
     batch_size: PositiveInt = 16
     """Records in a training step, on each device."""
     knowledge_dropout: float = Field(default=0.1, ge=0, le=1)

@@ -3,13 +3,14 @@
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from common.console import log, progress
+from common.data.batching import Example
 from common.data.pictures import PictureError, open_picture
 from common.data.record import Record
 from common.errors import InputError
@@ -26,14 +27,15 @@ _REFUSAL = re.compile(
     re.DOTALL,
 )
 
-Prompt = Callable[[str, bool], str]
-"""Words the request for a record's knowledge, from its text and whether a picture goes along."""
-
 
 @dataclass(frozen=True)
 class Request:
     prompt: str
     picture: Path | None = None
+
+
+Prompt = Callable[[Example, Path | None], Request]
+"""Words the request for an example's knowledge, given the picture that may go with it."""
 
 
 class KnowledgeClient:
@@ -46,18 +48,15 @@ class KnowledgeClient:
         self.store = AnswerStore(settings.store)
         self._has_answered = False
 
-    def add_knowledge(
-        self, records: Sequence[Record], prompt: Prompt, uses_picture: Sequence[bool]
-    ) -> list[Record]:
+    def add_knowledge(self, examples: Iterable[Example], prompt: Prompt) -> list[Record]:
         """Give knowledge to the records that have none, or a warning that says why not."""
-        requests = {}
-        for index, record in enumerate(records):
+        records, requests = [], {}
+        for index, example in enumerate(examples):
+            records.append(record := example.record)
             if not (record.knowledge or record.error) and record.text.strip():
-                image = (
-                    record.image if uses_picture[index] and self.settings.send_pictures else None
-                )
+                image = record.image if example.picture and self.settings.send_pictures else None
                 picture = image if image and image.is_file() else None  # VinVL may stand alone
-                requests[index] = Request(prompt(record.text, picture is not None), picture)
+                requests[index] = prompt(example, picture)
         result = list(records)
         for index, answer in zip(requests, self.answer([*requests.values()]), strict=True):
             if isinstance(answer, str):

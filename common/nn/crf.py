@@ -120,12 +120,18 @@ class CRF(nn.Module):
 def _advance(totals: Tensor, weights: Tensor) -> Tensor:
     """log(exp(totals) @ weights): a matrix product, where logsumexp needs tags² exponentials."""
     peak = totals.detach().amax(-1, keepdim=True)
-    return ((totals - peak).exp() @ weights).clamp(min=1e-37).log() + peak
+    return ((totals - peak).exp().to(weights.dtype) @ weights).to(totals.dtype).clamp(
+        min=1e-37
+    ).log() + peak
 
 
 def _prefixes(scores: Tensor, transitions: Tensor, mask: Tensor) -> Tensor:
     """The log-sum over taggings up to each word, by its tag. Padding repeats the last word's."""
-    weights, totals = transitions.exp(), [scores[:, 0]]
+    # A GPU would round an fp32 product to TF32's three digits, at every word.
+    weights, totals = (
+        (transitions.double() if scores.is_cuda else transitions).exp(),
+        [scores[:, 0]],
+    )
     for score, is_word in zip(scores.unbind(1)[1:], mask.unbind(1)[1:], strict=True):
         totals.append(
             torch.where(is_word[:, None], _advance(totals[-1], weights) + score, totals[-1])

@@ -1,5 +1,8 @@
 """spaCy's dependency parser, loaded by name or from a model folder."""
 
+import shlex
+import sys
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +18,8 @@ def load_parser(name: str | Path) -> "Language":
 
     if not (spacy.util.is_package(str(name)) or Path(name).is_dir()):
         raise InputError(
-            f"The parser {name} is not installed. Install it with: python -m spacy download {name}"
+            f"The parser {name} is not installed. Install it with:"
+            f" {shlex.quote(sys.executable)} -m spacy download {shlex.quote(str(name))}"
         )
     try:
         parser = spacy.load(name, exclude=["ner", "lemmatizer", "senter"])
@@ -26,5 +30,5 @@ def load_parser(name: str | Path) -> "Language":
     return parser
 
 
-def parser_version(parser: "Language") -> str:
-    return "{lang}_{name} {version}".format_map(parser.meta)
+def parser_hash(parser: "Language") -> str:
+    return sha256(parser.to_bytes(exclude=["vocab", "tokenizer", "meta.json"])).hexdigest()

@@ -20,7 +20,7 @@ class SentenceEncoder:
 
     def __init__(self, name: str | Path, device: torch.device) -> None:
         self._encoder = TextEncoder.pretrained(str(name)).to(device).eval()
-        self._device = device
+        self._device, self.size = device, self._encoder.hidden_size
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> Tensor:

@@ -11,8 +11,6 @@ from common.data.record import Record
 Prepared = TypeVar("Prepared")
 """A dataclass of arrays."""
 
-_PICTURES_PER_PASS = 8
-
 
 class Source(NamedTuple):
     """All of a record that its prepared picture depends on."""
@@ -23,6 +21,7 @@ class Source(NamedTuple):
 
 class PicturePreparer(ABC, Generic[Prepared]):
     product: type[Prepared]
+    pictures_per_pass = 8
 
     @property
     @abstractmethod
@@ -52,8 +51,8 @@ class PicturePreparer(ABC, Generic[Prepared]):
         for source in sources:
             by_files.setdefault(source.files, []).append(source)
         groups = list(by_files.values())
-        for start in range(0, len(groups), _PICTURES_PER_PASS):
-            batch = [s for group in groups[start : start + _PICTURES_PER_PASS] for s in group]
+        for start in range(0, len(groups), self.pictures_per_pass):
+            batch = [s for group in groups[start : start + self.pictures_per_pass] for s in group]
             yield from zip(batch, self.prepare(batch), strict=True)
 
 

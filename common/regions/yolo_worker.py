@@ -1,15 +1,13 @@
 """The child of `YoloProcess`, and the only place where ultralytics is imported."""
 
 import copy
-import os
-import pickle
-import sys
 from pathlib import Path
 from typing import Any
 
 import yaml
 from safetensors.torch import load_model, save_model
 
+from common.child import serve
 from common.data.regions import Array
 from common.nn.pretrained import weights_hash
 
@@ -62,19 +60,12 @@ class Yolo:
         (folder / "model.yaml").write_text(yaml.safe_dump(layout))
         save_model(self._original, str(folder / "model.safetensors"))
 
-
-def serve() -> None:
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what the library prints is no reply
-    yolo = Yolo()
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        method, arguments = pickle.load(sys.stdin.buffer)
+    def answer(self, method: str, *arguments: object) -> tuple[str | None, object]:
         try:
-            pickle.dump((None, getattr(yolo, method)(*arguments)), replies)
+            return None, getattr(self, method)(*arguments)
         except Exception as error:
-            pickle.dump((repr(error), None), replies)
-        replies.flush()
+            return repr(error), None
 
 
 if __name__ == "__main__":
-    serve()
+    serve(Yolo().answer)

@@ -17,6 +17,9 @@ from common.data.record import Entity
 from common.files import write_text
 from common.metrics.scoring import Pair, Score
 from common.report.errors import Kind, Verdict, judge
+from common.svg import confined
+from common.svg.document import SVG_SUFFIXES
+from common.svg.raster import draw_file
 
 MOST_PICTURES = 1000  # about 20 MB of photos
 _THUMBNAIL_SIDE = 320
@@ -85,7 +88,8 @@ def _pictures_to_embed(images: list[Path | None], verdicts: list[list[Verdict]])
 
 def _thumbnail(path: Path) -> dict[str, Any] | None:
     try:
-        picture = open_picture(path)
+        is_svg = path.suffix.lower() in SVG_SUFFIXES  # drawn, so that none of its markup is live
+        picture = confined.run(draw_file, path) if is_svg else open_picture(path)
     except PictureError:
         return None
     width, height = picture.size

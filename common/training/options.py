@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jsonargparse
 from lightning import Trainer
@@ -14,8 +14,10 @@ from common.blueprint import EncoderSettings
 from common.data.settings import DataSettings
 from common.errors import InputError, first_problem
 from common.training.optimizer import OptimizerSettings
-from common.training.project import Project
 from common.training.trainer import TRAINER_DEFAULTS
+
+if TYPE_CHECKING:
+    from common.training.project import Project
 
 CONFIG_FILE = "config.yaml"
 _FIXED_ON_RESUMING = ("model.", "optimizer.", "data.pictures", "seed_everything")
@@ -40,7 +42,7 @@ class Options:
     """All settings, as a run's config.yaml."""
 
 
-def parse_options(project: Project, command: str, arguments: list[str]) -> Options:
+def parse_options(project: "Project", command: str, arguments: list[str]) -> Options:
     """Later layers win: default, sample (without data), an earlier run, each --config, flags."""
     early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     early.add_argument("--config", "-c", action="append", default=[])
@@ -100,11 +102,11 @@ def _require_same(
             raise InputError(f"That run has {key}={stored[key]}. To change it, start a new run.")
 
 
-def _config_names(project: Project) -> list[str]:
+def _config_names(project: "Project") -> list[str]:
     return sorted(path.stem for path in project.configs.glob("*.yaml"))
 
 
-def _config_file(project: Project, name: str) -> Path:
+def _config_file(project: "Project", name: str) -> Path:
     if name in _config_names(project):
         return project.configs / f"{name}.yaml"
     if not Path(name).is_file():
@@ -114,7 +116,7 @@ def _config_file(project: Project, name: str) -> Path:
     return Path(name)
 
 
-def _parser(project: Project, command: str) -> LightningArgumentParser:
+def _parser(project: "Project", command: str) -> LightningArgumentParser:
     jsonargparse.set_parsing_settings(docstring_parse_attribute_docstrings=True)
     parser = LightningArgumentParser(
         prog=f"mmie {project.name} {command}",

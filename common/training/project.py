@@ -11,6 +11,7 @@ from common.data.settings import DataSettings
 from common.extractor import Extractor
 from common.training.module import ExtractionModule
 from common.training.optimizer import OptimizerSettings
+from common.training.run import Run
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Project:
     extractor: type[Extractor[Any]]
     write_sample: Callable[[Path], None]
     """Generates the built-in sample in a new folder."""
+    run: type[Run] = Run
 
     @property
     def name(self) -> str:

@@ -28,17 +28,20 @@ SAMPLE_NOTICE = (
 def publish(
     name: str,
     predictions: list[Record],
-    extractor: Extractor[Any],
+    extractor: Extractor[Any] | None,
     data: RecordDataModule,
     folder: Path | None,
 ) -> dict[str, float]:
-    """Print the split's scores and, given a folder, write its files. Returns each metric's F1."""
+    """Print the split's scores and, given a folder, write its files. Returns each metric's F1.
+
+    Without an `extractor`, the predictions are a language model's.
+    """
     split = data.splits[name]
     pairs = pair_records(split.records, predictions)
     scores = score(pairs)
-    reasons = Counter(
-        why for index in range(len(split)) for why in extractor.out_of_reach(split[index])
-    )
+    reasons: Counter[str] = Counter()
+    for index in range(len(split)):
+        reasons.update(extractor.out_of_reach(split[index]) if extractor else ())
     notes = _notes(data, name, "triple" in scores, extractor)
     notes += [
         f"Gold entities out of reach, {why}: {count:,}." for why, count in reasons.most_common()
@@ -60,9 +63,8 @@ def publish(
             notes=notes,
         )
         write_jsonl(predictions, folder / "predictions.jsonl")
-        write_report(
-            pairs, scores, folder / "report.html", f"{extractor.project}, {name} split", notes
-        )
+        author = extractor.project if extractor else data.settings.llm.model
+        write_report(pairs, scores, folder / "report.html", f"{author}, {name} split", notes)
         evaluation.write(folder, pairs, list(scores))
         write_text(folder / "metrics.json", json.dumps(as_json(scores), indent=2) + "\n")
         log.info(
@@ -82,7 +84,7 @@ def _versions() -> dict[str, str]:
 
 
 def _notes(
-    data: RecordDataModule, name: str, has_gold_boxes: bool, extractor: Extractor[Any]
+    data: RecordDataModule, name: str, has_gold_boxes: bool, extractor: Extractor[Any] | None
 ) -> list[str]:
     notes, split = [], data.splits[name]
     if data.settings.root is None:
@@ -91,12 +93,14 @@ def _notes(
         notes.append("No pictures were used.")
     elif data.settings.pictures == "shuffle":
         notes.append("Pictures were shuffled: each record had another's.")
-    if has_gold_boxes and data.preparer and extractor.gives_boxes:
+    if has_gold_boxes and data.preparer and extractor and extractor.gives_boxes:
         notes.append('triple_no_box is what triple would be with "no box" for every entity.')
     elif has_gold_boxes:
         notes.append('Here every answer is "no box", so eeg and triple say nothing of grounding.')
     notes += [f"Pictures: {fact}." for fact in data.picture_facts(name)]
-    if extractor.blueprint.reads_knowledge:
+    if extractor is None:
+        notes.append(f"These are the answers of {data.settings.llm.model} alone.")
+    elif extractor.blueprint.reads_knowledge:
         known = sum(bool(record.knowledge) for record in split.records)
         notes.append(f"Records with knowledge: {known:,} of {len(split):,}.")
     else:

@@ -3,15 +3,17 @@
 import inspect
 import logging
 import os
+import signal
 import tempfile
 import time
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 from lightning import Trainer, seed_everything
 from lightning.pytorch.utilities import rank_zero_only
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from common.console import log
 from common.data.check import fingerprint
@@ -27,16 +29,18 @@ from common.training.callbacks import EpochSummary, ExamplesPerSecond, PeakGpuMe
 from common.training.checkpoints import checkpoint_callbacks, read_checkpoint
 from common.training.module import ExtractionModule
 from common.training.options import CONFIG_FILE, Options, parse_options
-from common.training.project import Project
 from common.training.results import SAMPLE_NOTICE, publish
 from common.training.trainer import device_for, loggers_for, make_trainer
+
+if TYPE_CHECKING:
+    from common.training.project import Project
 
 _RUN_FOLDER = "MMIE_RUN_FOLDER"  # how the first process tells the DDP ranks that it starts
 
 
-def run_command(project: Project, command: str, arguments: list[str]) -> None:
+def run_command(project: "Project", command: str, arguments: list[str]) -> None:
     _quiet_lightning()
-    run = Run(project, parse_options(project, command, arguments))
+    run = project.run(project, parse_options(project, command, arguments))
     if run.device.type == "cpu":
         tune_cpu_memory()
     if command == "prepare":
@@ -48,7 +52,7 @@ def run_command(project: Project, command: str, arguments: list[str]) -> None:
 
 
 class Run:
-    def __init__(self, project: Project, options: Options) -> None:
+    def __init__(self, project: "Project", options: Options) -> None:
         self.project, self.options = project, options
         seed_everything(options.seed, verbose=False)
         self.device = device_for(options.trainer["accelerator"])
@@ -74,14 +78,21 @@ class Run:
             raise InputError("A resumed run stays in its own folder: leave out --out.")
         if not options.run and _is_first_process():
             _require_unused(options.out, f"continue that run with --resume {options.out}, or ")
+        self.train()
+
+    def train(self) -> None:
+        options = self.options
         text_encoder = TextEncoder.pretrained(options.model.text_encoder)
         self.data.check_text_encoder(options.model, text_encoder)
         self.prepare()
         module = self._module(self.data.build_extractor(options.model, text_encoder), "dev")
-        folder = self._open_folder()
-        self._train(module, folder)
+        self._train(module, self.open_folder())
 
-    def _open_folder(self) -> Path:
+    @property
+    def scored_split(self) -> str:
+        return "test" if self.options.score_test and "test" in self.data.splits else "dev"
+
+    def open_folder(self) -> Path:
         folder = self.options.run or self.options.out
         if not _is_first_process():
             return folder or Path(os.environ.get(_RUN_FOLDER, "runs"))
@@ -113,15 +124,17 @@ class Run:
             f"Training {size:.1f}M parameters in {trainer.precision} on {self.device.type},"
             f" keeping the best {monitor}. If it stops, continue with --resume {folder}"
         )
-        trainer.fit(module, self.data, ckpt_path=last_file if last_file.exists() else None)
+        try:
+            trainer.fit(module, self.data, ckpt_path=last_file if last_file.exists() else None)
+        except SIGTERMException:  # whose status is 0, as if the run had finished
+            raise SystemExit(128 + signal.SIGTERM) from None
         trainer.strategy.barrier()
 
         if best_file.exists():  # else there were no checkpoints, and the last weights stand
             module.load_state_dict(read_checkpoint(best_file)["state_dict"])
         if trainer.is_global_zero:
             module.extractor.save(folder / "model", self.data.preparer)
-        split = "test" if options.score_test and "test" in self.data.splits else "dev"
-        self._score(trainer, module, split, folder)
+        self._score(trainer, module, self.scored_split, folder)
 
     def evaluate(self, split: str) -> None:
         options = self.options
@@ -131,7 +144,7 @@ class Run:
         uses_pictures = options.data.pictures != "ignore"
         self.data.prepare_evaluation(
             split,
-            extractor.knowledge_prompt if extractor.blueprint.reads_knowledge else None,
+            extractor.knowledge_request if extractor.blueprint.reads_knowledge else None,
             extractor.load_preparer(self.device, saved) if uses_pictures else None,
         )
         self._score(
@@ -152,6 +165,7 @@ class Run:
             extractor.load_state_dict(
                 {name.removeprefix("extractor."): value for name, value in weights}
             )
+            extractor.load_helpers(None)
             return extractor, None
         folder = options.model_dir or (options.run and options.run / "model")
         if not folder:
@@ -198,7 +212,7 @@ def _new_folder(wanted: Path) -> Path:
     return wanted
 
 
-def _sample_folder(project: Project) -> Path:
+def _sample_folder(project: "Project") -> Path:
     # Named by the generator's source, so that a changed generator never meets an old sample.
     version = content_hash(Path(inspect.getfile(project.write_sample)))[:8]
     folder = cache_folder() / "samples" / f"{project.name}-{version}"

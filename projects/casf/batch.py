@@ -23,7 +23,7 @@ class PictureBatch:
     mask: Tensor
     """`[windows, tokens]`, all False without a picture."""
     checksums: Tensor
-    """`[windows]`"""
+    """`[windows]`: the picture's for a record's first window, if it has a picture, and else -1."""
     whole_length: int
     crop_length: int
 
@@ -42,8 +42,11 @@ class CASFCollator:
     def __call__(self, examples: Sequence[Example]) -> CASFBatch:
         batch, pictures = self.words(examples), None
         if self.picture_size:
-            views = [examples[record].picture for record in batch.text.window_records.tolist()]
-            pictures = _picture_batch(views, self.picture_size)
+            owners = batch.text.window_records
+            pictures = _picture_batch(
+                [examples[i].picture for i in owners.tolist()], self.picture_size
+            )
+            pictures.checksums[1:].masked_fill_(owners[1:] == owners[:-1], -1)
         return CASFBatch(**vars(batch), pictures=pictures)
 
 

@@ -31,7 +31,7 @@ class CropFiles:
     @classmethod
     def beside(cls, pictures: Path) -> "CropFiles":
         """Those that belong to a folder of pictures; none if it has no such neighbours."""
-        found, base = cls(), pictures.absolute().parent
+        found, base = cls(), pictures.parent
         name = pictures.name.removesuffix("_images")
         if name == pictures.name:
             return found
@@ -54,7 +54,7 @@ def _read(listing: Path, folder: Path) -> dict[str, list[Path]]:
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValidationError) as error:
         raise InputError(
             f"{listing} is not a plain mapping from pictures to their crops' files."
-            " To do without it, add --data.vre.crop_files=false"
+            " Move it away to do without it."
         ) from error
     crops = {Path(picture).stem: [folder / name for name in own] for picture, own in names.items()}
     if missing := {path for own in crops.values() for path in own if not path.is_file()}:

@@ -25,9 +25,9 @@ class CASFDataModule(RecordDataModule):
                 f"CASF runs its text encoder a layer at a time, which {settings.text_encoder}"
                 " cannot. Name one of the BERT or RoBERTa families, or add --data.pictures=ignore"
             )
-        if (layers := encoder.config.num_hidden_layers) < settings.fused_layers:
+        if (layers := encoder.config.num_hidden_layers) < settings.upper_layers:
             raise InputError(
-                f"{settings.text_encoder} has {layers} layers: too few for {settings.fused_layers}"
+                f"{settings.text_encoder} has {layers} layers: too few for {settings.upper_layers}"
                 " fused ones. Lower --model.cam_layers or dsf_layers."
             )
 

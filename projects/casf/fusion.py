@@ -129,12 +129,12 @@ class CL(nn.Module):
         self.beta = nn.Linear(text_size, _CONTRASTIVE_SIZE, bias=False)
 
     def forward(self, text: Stream, picture: Stream, checksums: Tensor) -> Tensor:
-        """`[2]`: L_I2T and L_T2I of equations 7 and 8, over the windows that have a picture."""
+        """`[2]`: L_I2T and L_T2I of equations 7 and 8, over the windows with a checksum."""
         pictures = F.normalize(self.alpha(picture.states[:, 0]).float(), dim=-1)
         texts = F.normalize(self.beta(text.states[:, 0]).float(), dim=-1)
         with torch.autocast(texts.device.type, enabled=False):
             logits = pictures @ texts.T / self.temperature
-        present = picture.mask[:, 0]
+        present = checksums >= 0
         # Two texts of one picture are not each other's negatives.
         is_negative = present[:, None] & present & (checksums[:, None] != checksums)
         is_pair = torch.eye(len(texts), dtype=torch.bool, device=texts.device)

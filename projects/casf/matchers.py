@@ -74,7 +74,7 @@ class ClipMatcher:
         return self._model.encode_image(pixels, normalize=True).cpu()
 
     def fingerprint(self) -> str:
-        return weights_hash(self._model)
+        return weights_hash(self._model) + json.dumps(self._config)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)

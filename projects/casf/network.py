@@ -30,12 +30,17 @@ class CASF(nn.Module):
         super().__init__()
         self.text_encoder, self.tower = text_encoder, tower
         self.weights = settings.contrastive
-        sizes, fused = (text_encoder.hidden_size, tower.size), settings.fused_layers
+        self.plain_layers = (
+            text_encoder.config.num_hidden_layers
+            - len(settings.branches)
+            - settings.layers_after_fusion
+        )
+        sizes, fused = (text_encoder.hidden_size, tower.size), len(settings.branches)
         self.fusion = nn.ModuleList(
             CAM(*sizes, settings.dropout, is_last=layer == fused - 1)
-            if layer < settings.cam_layers
+            if branch == "cam"
             else DSF(*sizes, settings.dropout, is_last=layer == fused - 1, sfm=settings.sfm)
-            for layer in range(fused)
+            for layer, branch in enumerate(settings.branches)
         )
         contrasted = fused if self.weights.image_to_text or self.weights.text_to_image else 0
         self.contrast = nn.ModuleList(
@@ -46,8 +51,7 @@ class CASF(nn.Module):
         """H for each word, `[records, words, size]`, and in training the contrastive losses."""
         encoder, text, pictures = self.text_encoder, batch.text, batch.pictures
         assert pictures
-        fused, picture_layers = len(self.fusion), list(self.tower.layers)
-        plain = encoder.config.num_hidden_layers - fused
+        plain, fused, picture_layers = self.plain_layers, len(self.fusion), list(self.tower.layers)
         rows = encoder.run_layers(encoder.embed(text), text, 0, plain)
         tokens = pictures.tokens.float()
         for layer in picture_layers[:-fused]:
@@ -69,6 +73,7 @@ class CASF(nn.Module):
             rows = encoder.add_to_windows(rows, text, text_change)
             if picture_change is not None:
                 tokens = tokens + picture_change
+        rows = encoder.run_layers(rows, text, plain + fused)
         return batch.word_states(encoder.unpack(rows, text).text), self._weighted(contrasts)
 
     def _weighted(self, contrasts: list[Tensor]) -> dict[str, Tensor]:

@@ -63,19 +63,31 @@ class CASFSettings(TaggerSettings):
     dsf_layers: NonNegativeInt = 3
     """L_D: the last layers of each tower, which are followed by DSF."""
     frozen_layers: NonNegativeInt | None = None
-    """The first picture layers, which run once and are cached. By default all unfused ones."""
+    """The first picture layers, which run once and are cached. By default all below L_C."""
+    cam: bool = True
+    """Turned off, its layers stay where they are and are plain. So for DSF."""
+    dsf: bool = True
     sfm: bool = True
     contrastive: ContrastiveSettings = ContrastiveSettings()
 
     @property
-    def fused_layers(self) -> int:
+    def upper_layers(self) -> int:
         return self.cam_layers + self.dsf_layers
+
+    @property
+    def branches(self) -> list[str]:
+        """What follows each fused layer."""
+        return ["cam"] * self.cam_layers * self.cam + ["dsf"] * self.dsf_layers * self.dsf
+
+    @property
+    def layers_after_fusion(self) -> int:
+        return 0 if self.dsf else self.dsf_layers
 
     @model_validator(mode="after")
     def _fuses(self) -> "CASFSettings":
-        if not self.fused_layers:
+        if not self.branches:
             raise ValueError(
-                "cam_layers and dsf_layers are both 0. For text alone, set --data.pictures=ignore"
+                "there is neither CAM nor DSF. For text alone, set --data.pictures=ignore"
             )
         return self
 

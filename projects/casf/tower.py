@@ -61,16 +61,16 @@ class PictureTower(nn.Module):
             embedding = TransformersEmbedding(model)
             layers = list(model.get_submodule(_LAYERS[model.config.model_type]))
         self.size, self.patch_size = embedding.size, embedding.patch_size
-        plain = len(layers) - settings.fused_layers
+        plain = len(layers) - settings.upper_layers
         frozen = plain if settings.frozen_layers is None else settings.frozen_layers
         if not 0 <= frozen <= plain:
             raise InputError(
                 f"{settings.picture_encoder} has {len(layers)} layers: too few for"
-                f" {max(frozen, 0)} frozen and {settings.fused_layers} fused ones."
+                f" {max(frozen, 0)} frozen and {settings.upper_layers} fused ones."
                 " Lower --model.frozen_layers, cam_layers or dsf_layers."
             )
         self.stem = nn.ModuleList([embedding, *layers[:frozen]]).requires_grad_(False)
-        self.layers = nn.ModuleList(layers[frozen:])
+        self.layers = nn.ModuleList(layers[frozen : len(layers) - settings.layers_after_fusion])
 
     @classmethod
     def pretrained(cls, settings: CASFSettings) -> "PictureTower":
@@ -92,7 +92,7 @@ class PictureTower(nn.Module):
         return cls(open_clip.CLIP(**layout.config, text_cfg=text).visual, layout, settings)
 
     def fingerprint(self) -> str:
-        return f"{weights_hash(self.stem)} {self.layout.mean} {self.layout.std}"
+        return weights_hash(self.stem) + self.layout.model_dump_json()
 
     def run_stem(self, pixels: Tensor) -> Tensor:
         """`[views, 3, side, side]` to `[views, 1 + patches, size]`."""

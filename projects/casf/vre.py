@@ -1,7 +1,7 @@
 """Visual representation enhancement (section 3.1): a picture and its crops, as tokens."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import islice
@@ -12,13 +12,14 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from common.console import log
 from common.data.pictures import PictureError, crop, open_picture
 from common.data.record import Record
 from common.data.regions import Array
 from common.data.words import split_words
 from common.errors import InputError
 from common.nn.hardware import autocast
-from common.nn.parser import load_parser, parser_version
+from common.nn.parser import load_parser, parser_hash
 from common.nn.picture_encoders import as_pixels
 from common.pictures.preparer import PicturePreparer, Source
 from common.regions.detectors import Detections, load_detector
@@ -77,7 +78,7 @@ class VRE(PicturePreparer[Views]):
         ]
         phrases = self._matcher and (
             self._type_names,
-            self._parser and parser_version(self._parser),
+            self._parser and parser_hash(self._parser),
         )
         return repr((_VERSION, sizes, models, phrases))
 
@@ -96,7 +97,7 @@ class VRE(PicturePreparer[Views]):
             return None
         settings, crops = self.settings, []
         if settings.crop_files and self._detector:
-            files, name = self._crop_files(record.image.parent), record.image.stem
+            files, name = self._crop_files(record.image.absolute().parent), record.image.stem
             crops += files.detected.get(name, [])[: settings.detected]
             crops += files.matched.get(name, [])[: settings.matched]
         return Source((record.image, *crops), record.text if self._matcher and not crops else "")
@@ -106,7 +107,7 @@ class VRE(PicturePreparer[Views]):
         errors: dict[tuple[Path, ...], PictureError] = {}
         for files in dict.fromkeys(source.files for source in sources):
             try:
-                opened[files] = [open_picture(file) for file in files]
+                opened[files] = [open_picture(files[0]), *_readable(files[1:])]
             except PictureError as error:
                 errors[files] = error
         uncropped = {files: images[0] for files, images in opened.items() if len(images) == 1}
@@ -162,6 +163,14 @@ class VRE(PicturePreparer[Views]):
         pixels = as_pixels(pictures, grid * tower.patch_size, layout.mean, layout.std, self._device)
         with autocast(self._device):
             return tower.run_stem(pixels).half().cpu().numpy()
+
+
+def _readable(crop_files: Sequence[Path]) -> Iterator[Image.Image]:
+    for file in crop_files:
+        try:
+            yield open_picture(file)
+        except PictureError as error:
+            log.warning(f"A crop is left out: {error}")
 
 
 def best_matches(similarities: Tensor, taken: Sequence[int], most: int) -> list[int]:

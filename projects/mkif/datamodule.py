@@ -7,12 +7,14 @@ import torch
 from pydantic import Field
 
 from common.blueprint import type_hierarchy
+from common.data.batching import Example
 from common.data.datamodule import RecordDataModule
 from common.data.reading import Splits
 from common.data.record import Record
 from common.data.settings import DataSettings
 from common.data.words import split_words
 from common.errors import InputError
+from common.knowledge.client import Request
 from common.knowledge.prompts import ALL_TOPICS, Topic, knowledge_prompt
 from common.metrics.matching import boxes_match
 from common.nn.text_encoder import TextEncoder
@@ -59,8 +61,9 @@ class MKIFDataModule(RecordDataModule):
         share = f"{sum(hits):,} of {len(hits):,} entities with a box"
         return [f"candidate recall {100 * sum(hits) / len(hits):.1f}% ({share})"]
 
-    def knowledge_prompt(self, text: str, with_picture: bool) -> str:
-        return knowledge_prompt(text, with_picture, self.settings.topics)
+    def knowledge_request(self, example: Example, picture: Path | None) -> Request:
+        prompt = knowledge_prompt(example.record.text, picture is not None, self.settings.topics)
+        return Request(prompt, picture)
 
     def read(self, *needed: str, only: bool = False) -> Splits:
         """For a prompt ablation, the records lose the knowledge that they came with."""

@@ -10,6 +10,7 @@ from common.data.batching import Example
 from common.data.record import Box, Entity, Record
 from common.data.words import WordIndex, split_words
 from common.extractor import Extractor
+from common.knowledge.client import Request
 from common.knowledge.prompts import knowledge_prompt
 from common.metrics.matching import boxes_match
 from common.nn.text_encoder import TextEncoder
@@ -38,8 +39,9 @@ class MKIFExtractor(Extractor[MKIFBatch]):
         regions = self.blueprint.regions
         return RegionFinder(regions, device, saved, self.blueprint.region_size) if regions else None
 
-    def knowledge_prompt(self, text: str, with_picture: bool) -> str:
-        return knowledge_prompt(text, with_picture, self.blueprint.topics)
+    def knowledge_request(self, example: Example, picture: Path | None) -> Request:
+        prompt = knowledge_prompt(example.record.text, picture is not None, self.blueprint.topics)
+        return Request(prompt, picture)
 
     def losses(self, batch: MKIFBatch) -> dict[str, Tensor]:
         return self.network.losses(batch)

@@ -1,4 +1,4 @@
 # make train-casf CONFIG="paper no_cam" DATA=folder
 # Table 6: without CAM.
 model:
-  cam_layers: 0
+  cam: false

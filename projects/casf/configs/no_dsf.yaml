@@ -1,4 +1,4 @@
 # make train-casf CONFIG="paper no_dsf" DATA=folder
 # Table 6: without DSF, and so without its SFM.
 model:
-  dsf_layers: 0
+  dsf: false

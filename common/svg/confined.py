@@ -1,0 +1,64 @@
+"""Work on an SVG in another process, where a file past the limits ends only that process."""
+
+import resource
+import signal
+import sys
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from common.child import Child, ChildEndedError, serve
+from common.data.pictures import PictureError
+
+MAX_SECONDS = 20.0
+MAX_MEMORY = 2 * 2**30
+
+Result = TypeVar("Result")
+
+_idle: deque[Child] = deque()
+
+
+def run(work: Callable[[Path], Result], path: Path) -> Result:
+    """`work` is a module's function. Each thread that calls this at once gets its own process."""
+    try:
+        child = _idle.pop()
+    except IndexError:
+        child = Child(__name__, {"OPENBLAS_NUM_THREADS": "1"}, quiet=True)
+    try:
+        failure, result = child.ask(work, path.absolute(), MAX_SECONDS)
+        _idle.append(child)
+    except ChildEndedError as error:
+        failure = (
+            f"it takes more than {MAX_SECONDS:g} seconds"
+            if error.status == -signal.SIGPROF
+            else f"it needs more than {MAX_MEMORY // 2**30} GiB, or the renderer failed ({error})"
+        )
+    if failure:
+        raise PictureError(f"{path} cannot be read as an SVG: {failure}")
+    return result
+
+
+def _answer(
+    work: Callable[[Path], object], path: Path, seconds: float
+) -> tuple[str | None, object]:
+    # Processor time, so that a busy machine refuses nothing. The signal also stops compiled code.
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        return None, work(path)
+    except RecursionError:
+        return "its elements use each other in a circle, or too deeply", None
+    except MemoryError:
+        return f"it needs more than {MAX_MEMORY // 2**30} GiB", None
+    except Exception as error:
+        return " ".join(str(error).split())[:200] or type(error).__name__, None
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+if __name__ == "__main__":
+    if sys.platform == "linux":  # other systems do not enforce it
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_AS)
+        if not 0 <= hard_limit < MAX_MEMORY:
+            resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, hard_limit))
+    serve(_answer)

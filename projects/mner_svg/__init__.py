@@ -1,0 +1,1 @@
+"""MNER-SVG: entities from text and vector graphics, with retrieved examples and graph fusion."""

@@ -1,0 +1,84 @@
+"""The layers of MNER-SVG: self-attention (equation 1), the GCNs and the GAT (equation 3)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch_geometric.nn import GCNConv
+
+from common.nn.attention import attend
+from common.nn.dropout import Dropout
+
+
+class SelfAttention(nn.Module):
+    """H = LN(Ĥ + MV). V starts at zero, so that at first the pretrained states pass through."""
+
+    def __init__(self, size: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query, self.key, self.value = (nn.Linear(size, size) for _ in range(3))
+        nn.init.zeros_(self.value.weight)
+        self.dropout = Dropout(dropout)
+        self.norm = nn.LayerNorm(size)
+
+    def forward(self, words: Tensor, mask: Tensor) -> Tensor:
+        """`[graphs, words, size]` and its mask, `[graphs, words]`."""
+        query, keys, values = (
+            part(words).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            for part in (self.query, self.key, self.value)
+        )
+        mask = mask | ~mask.any(-1, keepdim=True)
+        attended = attend(query, keys, values, mask[:, None, None]).transpose(1, 2).flatten(2)
+        return self.norm(words + self.dropout(attended))
+
+
+class GCN(nn.Module):
+    """One residual graph convolution."""
+
+    def __init__(self, size: int, dropout: float) -> None:
+        super().__init__()
+        self.convolution = GCNConv(size, size, normalize=False)  # the edges come normalised
+        self.dropout = Dropout(dropout)
+        self.norm = nn.LayerNorm(size)
+
+    def forward(self, nodes: Tensor, edges: Tensor, weights: Tensor) -> Tensor:
+        """`nodes` is `[nodes, size]`, or `[graphs, nodes, size]` for graphs with the same edges."""
+        return self.norm(nodes + self.dropout(F.relu(self.convolution(nodes, edges, weights))))
+
+
+class SwishAttention(nn.Module):
+    """Equation 3, as dense matrices: the graph is nearly complete. Heads are concatenated."""
+
+    def __init__(self, size: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.w = nn.Linear(size, size, bias=False)
+        # The two halves of a, which meet Wh_i and Wh_j.
+        self.a_own, self.a_neighbour = (
+            nn.Parameter(torch.randn(heads, size // heads) / (size // heads) ** 0.5)
+            for _ in range(2)
+        )
+
+    def forward(self, nodes: Tensor, adjacency: Tensor) -> Tensor:
+        """`[graphs, nodes, size]` to `[graphs, rows, size]`, for `[graphs, rows, nodes]`.
+
+        The rows are the first nodes, and each has at least one neighbour.
+        """
+        projected = self.w(nodes).unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        halves = projected @ torch.stack([self.a_own, self.a_neighbour], -1).to(projected.dtype)
+        scores = F.silu(halves[:, :, : adjacency.shape[1], 0, None] + halves[:, :, None, :, 1])
+        barrier = scores.new_zeros(adjacency.shape).masked_fill_(~adjacency, -torch.inf)
+        return ((scores + barrier[:, None]).softmax(-1) @ projected).transpose(1, 2).flatten(2)
+
+
+class GAT(nn.Module):
+    """One residual layer of graph attention."""
+
+    def __init__(self, size: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.attention = SwishAttention(size, heads)
+        self.dropout = Dropout(dropout)
+        self.norm = nn.LayerNorm(size)
+
+    def forward(self, nodes: Tensor, adjacency: Tensor) -> Tensor:
+        change = F.silu(self.attention(nodes, adjacency))
+        return self.norm(nodes[:, : adjacency.shape[1]] + self.dropout(change))

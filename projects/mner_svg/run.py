@@ -1,0 +1,43 @@
+"""A run that can also score the language model alone (Table 5's VanillaGPT and PromptGPT)."""
+
+from common.data.batching import Example
+from common.errors import InputError
+from common.files import write_text
+from common.training.options import CONFIG_FILE
+from common.training.results import publish
+from common.training.run import Run
+from projects.mner_svg.datamodule import SVGDataModule
+from projects.mner_svg.prompts import listed_entities
+from projects.mner_svg.settings import SVGSettings
+
+
+class SVGRun(Run):
+    data: SVGDataModule
+
+    def train(self) -> None:
+        assert isinstance(self.options.model, SVGSettings)
+        if self.options.model.llm_alone:
+            self._score_llm()
+        else:
+            super().train()
+
+    def _score_llm(self) -> None:
+        data = self.data
+        client, data.client = data.client, None  # only the scored split is asked about
+        if client is None:
+            raise InputError("Name the language model with --data.llm.model.")
+        self.prepare()
+        split = data.splits[self.scored_split]
+        examples = (split[index] for index in range(len(split)))
+        asked = (Example(e.record.replace(knowledge=None), e.picture) for e in examples)
+        predictions = [
+            record.replace(
+                entities=listed_entities(record.knowledge or "", record.text, data.types),
+                events=[],
+                objects=None,
+            )
+            for record in client.add_knowledge(asked, data.knowledge_request)
+        ]
+        folder = self.open_folder()
+        write_text(folder / CONFIG_FILE, self.options.yaml)
+        publish(self.scored_split, predictions, None, data, folder)

@@ -1,0 +1,77 @@
+"""MNER-SVG's options, and the blueprint that they make together with the data."""
+
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, model_validator
+
+from common.data.settings import DataSettings
+from common.settings import Settings
+from common.tagging import TaggerBlueprint, TaggerSettings
+
+
+class MSEASettings(Settings):
+    """Multimodal similarity-based example selection, for the language model's prompt."""
+
+    examples: NonNegativeInt = 5
+    """N: the most similar reference records, which the prompt shows with their entities."""
+    references: PositiveInt = 200
+    """How many training records are references."""
+    text_encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """The frozen encoder that compares texts. Drawings are compared by their ResNet features."""
+
+
+class SVGDataSettings(DataSettings):
+    """The dataset and its preparation."""
+
+    raster_encoder: str = "microsoft/resnet-50"
+    """Encodes the drawn SVG: a ResNet of transformers', or timm:NAME."""
+    msea: MSEASettings = MSEASettings()
+
+
+class SVGSettings(TaggerSettings):
+    """The network."""
+
+    parser: str | None = "en_core_web_sm"
+    """A spaCy model, by name or folder. With null, each word is linked to the next."""
+    raster: bool = True
+    """Use the 49 regions of the drawn SVG."""
+    structure: bool = True
+    """Use V_struct."""
+    text_gcn: bool = True
+    region_gcn: bool = True
+    gat_layers: NonNegativeInt = 2
+    """With none, the mean of the visual nodes is added to each word."""
+    heads: PositiveInt = 12
+    """Of the self-attention and the GAT. It must divide the text encoder's width."""
+    balance: float = Field(default=0.5, gt=0, le=1)
+    """λ: the graph's share in the CRF's input. The rest is the encoder's own states."""
+    llm_alone: bool = False
+    """Train nothing, and score the entities that the language model lists."""
+
+    @model_validator(mode="after")
+    def _has_a_branch(self) -> "SVGSettings":
+        if not (self.raster or self.structure):
+            raise ValueError("raster and structure are both off. Set --data.pictures=ignore")
+        return self
+
+
+class Reference(BaseModel):
+    """A training record, as a prompt shows it."""
+
+    text: str
+    description: str | None
+    entities: list[tuple[str, str]]
+    """Each one's words and type."""
+
+
+class ReferenceSet(BaseModel):
+    settings: MSEASettings
+    records: list[Reference]
+    text_size: int
+
+
+class SVGBlueprint(TaggerBlueprint):
+    settings: SVGSettings
+    raster_encoder: str | None
+    """None for a model trained without pictures."""
+    region_size: int
+    references: ReferenceSet | None
+    """None for a model that reads no knowledge."""
