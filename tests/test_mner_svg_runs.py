@@ -83,12 +83,14 @@ TRAINED = sorted(p.stem for p in PROJECT.configs.glob("*.yaml") if "llm_alone" n
 @pytest.mark.parametrize("name", TRAINED)
 def test_every_config_trains_and_an_ablation_lacks_its_part(name, fit_svg, tmp_path):
     printed = fit_svg("--trainer.limit_train_batches=1", "--score_test=false", named=name)
-    assert f"train: {50 if name == 'few_shot_50' else 56} records" in printed.err
+    few = yaml.safe_load((tmp_path / "run/config.yaml").read_text())["data"]["training_records"]
+    assert name == f"few_shot_{few}" if few else "few_shot" not in name
+    assert f"train: {min(few or 56, 56)} records" in printed.err
     weights = " ".join(load_file(tmp_path / "run/model/model.safetensors"))
     absent = {
         "text_gcn": name in ("no_text_gcn", "no_gcn", "no_graphs"),
         "visual.gcn": name in ("no_region_gcn", "no_gcn", "no_graphs", "structure_only"),
-        "gat.1": name in ("no_gat", "no_graphs"),
+        "gat.": name in ("no_gat", "no_graphs"),
         "w_u": name == "structure_only",
         "w_s": name == "raster_only",
         "msea": name == "no_knowledge",
@@ -233,10 +235,11 @@ def test_the_references_do_not_depend_on_the_order_of_the_file(tiny_bert):
     [
         (
             '["New York": LOC, "york": PER] It is a city.',
-            ["New York LOC", "York PER", "new york LOC"],
+            ["New York LOC", "york PER"],
         ),
         ("Entities: [“# NBA”: “org”]", ["#NBA ORG"]),
         ('{"Yor": "LOC", "Paris": "LOC", "York": "CITY"}', []),
+        ('{"YORK": LOC (a city)}', ["York LOC", "York LOC", "york LOC"]),
         ("There are none.", []),
     ],
 )

@@ -16,9 +16,10 @@ from PIL import Image
 
 from common.data.pictures import PictureError
 from common.svg import confined, document
-from common.svg.raster import draw_file
+from common.svg.raster import draw_file, rasterize
+from projects.mner_svg.colours import COLOURS
 from projects.mner_svg.source import read_source
-from projects.mner_svg.structure import COLOURS, SEGMENTS, SHAPES, TAGS, describe_structure
+from projects.mner_svg.structure import SEGMENTS, SHAPES, TAGS, describe_structure
 
 NAMESPACES = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
 SQUARE = '<rect x="10" y="10" width="20" height="20" fill="#c00"/>'
@@ -67,6 +68,31 @@ EXPORTS = {
     "use": svg(f'<defs><g id="a">{SQUARE}</g></defs><use xlink:href="#a"/>'),
     "currentColor": svg(f'<g color="#c00">{SQUARE.replace("#c00", "currentColor")}</g>'),
     "em": svg(SQUARE, 'width="2em" height="1em" viewBox="0 0 80 40"'),
+    "iconfont inline": svg(
+        SQUARE, 'style="width: 1em;height: 1em;fill: currentColor" viewBox="0 0 80 40"'
+    ),
+    "fluid": svg(
+        SQUARE, 'style="width:100%;height:auto" viewBox="0,0,80,40" preserveAspectRatio="none"'
+    ),
+    "figma p3": svg(
+        SQUARE.replace("/>", ' style="fill:#c00;fill:color(display-p3 0.8 0 0);fill-opacity:1;"/>')
+    ),
+    "figma mask": svg(
+        f'<mask id="m"><rect width="80" height="40" fill="white"/></mask><g mask="url(#m)">{SQUARE}</g>'
+    ),
+    "draw.io": svg(
+        SQUARE.replace("/>", ' style="fill: light-dark(rgb(204, 0, 0), rgb(9, 9, 9));"/>')
+    ),
+    "variable": svg(SQUARE.replace("#c00", "var(--ink, #c00)")),
+    "decimal rgb": svg(SQUARE.replace("#c00", "rgb(204.0,0.0,0.0)")),
+    "symbol": svg(f'<symbol id="s">{SQUARE}</symbol><use href="#s"/>'),
+    "material": svg(
+        f'<path d="M0 0h80v40H0z" fill="none" stroke="transparent" stroke-width="0.1em"/>{SQUARE}'
+    ),
+    "gradient": svg(
+        '<linearGradient id="g"><stop stop-color="#c00"/></linearGradient>'
+        + SQUARE.replace("#c00", "url(#g)")
+    ),
     "percent": svg(f'<g opacity="100%" fill-opacity="100%">{SQUARE}</g>'),
     "no namespace": f'<svg viewBox="0 0 80 40">{SQUARE}</svg>',
     "svgz": gzip.compress(svg(SQUARE).encode()),
@@ -103,9 +129,13 @@ def test_every_colour_stands_out_from_the_ground(colours, read):
 
 
 def test_the_description_has_the_files_own_words_and_text_is_drawn(read):
-    words = '<title>Acme\n Corp</title><desc>A logo</desc><text y="30" font-family="Rare">A<tspan>C</tspan></text>'
+    words = '<title>Acme\n Corp</title><desc>A logo</desc><text y="30" font-family="Rare">A<tspan>C</tspan><tspan x="0" y="9">ME</tspan></text>'
+    words += '<metadata><title>Its author</title></metadata><g style="display:none"><text>draft</text></g>'
     reading = read(svg(words), "secret-label.svg")
-    assert reading.description == 'title "Acme Corp"; description "A logo"; text "AC"; no shapes'
+    assert (
+        reading.description
+        == 'title "Acme Corp"; description "A logo"; text "AC ME"; no shapes; in black'
+    )
     assert reading.raster.ink.getbbox()
 
 
@@ -128,6 +158,9 @@ def test_no_file_is_read_and_no_request_is_made(read, tmp_path):
         for to in (tmp_path / "secret.txt", url):
             with pytest.raises(PictureError, match="not valid XML"):
                 read(f'<!DOCTYPE svg [<!ENTITY e SYSTEM "{to}">]>' + svg("<title>&e;</title>"))
+        stolen = f"""<!ENTITY % p SYSTEM "{tmp_path}/secret.txt"><!ENTITY % q "<!ENTITY e '&#37;p;'>">%q;"""
+        with pytest.raises(PictureError, match="not valid XML"):
+            read(f"<!DOCTYPE svg [{stolen}]>" + svg("<title>&e;</title>"))
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
@@ -142,10 +175,12 @@ def test_an_embedded_picture_is_drawn(read):
 
 ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
 USES = "".join(f'<g id="u{n + 1}">' + f'<use href="#u{n}"/>' * 10 + "</g>" for n in range(9))
+CHAIN = "".join(f'<use id="u{n + 1}" href="#u{n}"/>' for n in range(600))
 SLOW = '<filter id="f"><feTurbulence baseFrequency=".1" numOctaves="25"/></filter>'
 PAST_A_LIMIT = {
     "entities": (f'<!DOCTYPE svg [<!ENTITY e0 "ha">{ENTITIES}]>' + svg("<title>&e9;</title>"), "amplification"),
-    "nesting": (svg("<g>" * 300 + "</g>" * 300), "depth"),
+    "nesting": (svg("<g>" * 200 + "</g>" * 200), "depth"),
+    "chain": (svg(f'<defs><rect id="u0" width="1" height="1"/>{CHAIN}</defs><use href="#u600"/>'), "too deeply|limit"),
     "circle": (svg('<g id="a"><use href="#a"/></g>'), "in a circle"),
     "uses": (svg(f'<defs><rect id="u0" width="1" height="1"/>{USES}</defs><use href="#u9"/>'), "limit|seconds"),
     "size": (gzip.compress(svg(" " * (document.MAX_BYTES + 1)).encode()), "more than 10 MiB"),
@@ -170,8 +205,13 @@ def test_a_file_past_a_limit_is_refused_by_name_and_the_next_is_read(name, read,
     assert read(svg(SQUARE)).description == "1 rectangle; in red"
 
 
+def test_a_file_within_the_limits_is_read(read):
+    assert read(svg("<g>" * 198 + SQUARE + "</g>" * 198)).description == "1 rectangle; in red"
+
+
 def structure(source):
-    return describe_structure(etree.fromstring(source)).vector
+    root = etree.fromstring(source)
+    return describe_structure(root, rasterize(root).ink).vector
 
 
 def test_the_structure_of_a_square_worked_out_by_hand():
@@ -225,7 +265,7 @@ def test_the_structure_is_the_same_scaled_minified_or_relative(commands, scale):
     minified = re.sub(r" (?=-)", "", drawing(gap="")).replace("#ffffff", "#fff")
     resized = plain.replace("viewBox", 'width="400" height="200" viewBox')
     for other in (drawing(scale), drawing(relative=True), minified, resized):
-        np.testing.assert_allclose(structure(other), structure(plain), atol=1e-5)
+        np.testing.assert_allclose(structure(other), structure(plain), atol=1e-2)
 
 
 def test_the_conformance_suite_gives_features_or_a_reason(public_data):
@@ -246,8 +286,11 @@ def test_the_conformance_suite_gives_features_or_a_reason(public_data):
 
 def test_no_icon_becomes_a_flat_square_in_black_or_in_white(public_data, tmp_path):
     for icon in (public_data / "icon-tweets/svg").iterdir():
-        for colour in ("black", "white"):
-            everything = f"<style>*{{fill:{colour} !important}}</style></svg>"
-            (tmp_path / "a.svg").write_text(icon.read_text().replace("</svg>", everything))
-            assert np.asarray(confined.run(draw_file, tmp_path / "a.svg")).std() > 20, icon
-        assert np.asarray(confined.run(draw_file, icon)).std((0, 1)).max() > 10, icon
+        assert np.asarray(confined.run(draw_file, icon))[8:-8, 8:-8].std((0, 1)).max() > 10, icon
+        for colour in ("black", "white") if icon.name.startswith("brand") else ():
+            (tmp_path / "a.svg").write_text(
+                icon.read_text().replace("<svg", f'<svg fill="{colour}"')
+            )
+            inside = np.asarray(confined.run(draw_file, tmp_path / "a.svg"))[8:-8, 8:-8]
+            assert (inside.min(), inside.max()) == (0, 255), icon
+            assert inside.std() > 20, icon

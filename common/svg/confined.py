@@ -13,6 +13,8 @@ from common.data.pictures import PictureError
 
 MAX_SECONDS = 20.0
 MAX_MEMORY = 2 * 2**30
+_TOO_LARGE = f"it needs more than {MAX_MEMORY // 2**30} GiB of memory"
+_TOO_DEEP = "its elements use each other in a circle, or too deeply"
 
 Result = TypeVar("Result")
 
@@ -29,11 +31,11 @@ def run(work: Callable[[Path], Result], path: Path) -> Result:
         failure, result = child.ask(work, path.absolute(), MAX_SECONDS)
         _idle.append(child)
     except ChildEndedError as error:
-        failure = (
-            f"it takes more than {MAX_SECONDS:g} seconds"
-            if error.status == -signal.SIGPROF
-            else f"it needs more than {MAX_MEMORY // 2**30} GiB, or the renderer failed ({error})"
-        )
+        failure = {
+            -signal.SIGPROF: f"it takes more than {MAX_SECONDS:g} seconds",
+            -signal.SIGABRT: _TOO_LARGE,
+            -signal.SIGSEGV: _TOO_DEEP,
+        }.get(error.status, f"the renderer failed: {error}")
     if failure:
         raise PictureError(f"{path} cannot be read as an SVG: {failure}")
     return result
@@ -47,9 +49,9 @@ def _answer(
     try:
         return None, work(path)
     except RecursionError:
-        return "its elements use each other in a circle, or too deeply", None
+        return _TOO_DEEP, None
     except MemoryError:
-        return f"it needs more than {MAX_MEMORY // 2**30} GiB", None
+        return _TOO_LARGE, None
     except Exception as error:
         return " ".join(str(error).split())[:200] or type(error).__name__, None
     finally:

@@ -23,7 +23,7 @@ class Raster(NamedTuple):
     picture: Image.Image
     """RGB, `SIDE` square: the drawing in its own proportions, on a ground that shows it."""
     ink: Image.Image
-    """The drawing's opacity."""
+    """RGBA: the same, with no ground."""
 
 
 def rasterize(root: Element) -> Raster:
@@ -38,7 +38,7 @@ def rasterize(root: Element) -> Raster:
     page.paste(drawing, ((SIDE - drawing.width) // 2, (SIDE - drawing.height) // 2))
     ground = Image.new("RGB", page.size, (_ground_for(page),) * 3)
     ground.paste(page, mask=page)
-    return Raster(ground, page.getchannel("A"))
+    return Raster(ground, page)
 
 
 def draw_file(path: Path) -> Image.Image:

@@ -87,6 +87,6 @@ def _read(source: Source) -> Reading | PictureError:
 
 
 def _drawing(reading: Reading, regions: Array) -> Drawing:
-    cells = np.asarray(reading.raster.ink).reshape(GRID, SIDE // GRID, GRID, SIDE // GRID)
+    cells = np.asarray(reading.raster.ink)[..., 3].reshape(GRID, SIDE // GRID, GRID, SIDE // GRID)
     description = np.frombuffer(reading.description.encode(), np.uint8)
     return Drawing(regions, cells.any((1, 3)).flatten(), reading.structure, description)

@@ -13,8 +13,6 @@ from common.data.words import split_words
 from common.knowledge.client import Request
 from projects.mner_svg.retrieval import MSEA
 
-_LISTED = re.compile(r"""["“](?P<words>[^"“”\n]+)["”]\s*:\s*["“]?(?P<type>[^,\]"”\n]+)""")
-
 
 def knowledge_request(example: Example, msea: MSEA, types: Collection[str]) -> Request:
     """The SVG goes as its description, never as pixels. The example's labels are not read."""
@@ -40,25 +38,35 @@ def _quoted(text: str) -> str:
 
 
 def listed_entities(reply: str, text: str, types: Sequence[str]) -> list[Entity]:
-    """Every place where the text has listed words, whatever their case; the longest first."""
-    known = {type_.casefold(): type_ for type_ in types}
+    """Each place where the text has listed words, the longest first.
+
+    Words that the text does not have in the reply's own case are looked for in any.
+    """
+    known = {type_.lower(): type_ for type_ in sorted(types, key=len, reverse=True)}
+    item = rf"""["“]([^"“”\n]+)["”]\s*:\s*["“]?({"|".join(map(re.escape, known))})(?!\w)"""
     listed: dict[tuple[str, ...], str] = {}
-    for match in _LISTED.finditer(reply):
-        if type_ := known.get(match["type"].strip(" .").casefold()):
-            listed.setdefault(_folded(match["words"]), type_)
-    offsets, words = split_words(text), _folded(text)
+    for phrase, type_ in re.findall(item, reply, re.IGNORECASE):
+        if type_.lower() in known:
+            listed.setdefault(_words(phrase), known[type_.lower()])
+    offsets, words = split_words(text), _words(text)
+    lowered = tuple(word.lower() for word in words)
     entities, taken = [], set[int]()
     for phrase in sorted(filter(None, listed), key=len, reverse=True):
-        for first in range(len(words) - len(phrase) + 1):
-            own = range(first, first + len(phrase))
-            if words[first : own.stop] == phrase and taken.isdisjoint(own):
+        in_any_case = tuple(word.lower() for word in phrase)
+        for own in _places(words, phrase) or _places(lowered, in_any_case):
+            if taken.isdisjoint(own):
                 taken.update(own)
-                start, end = offsets[first][0], offsets[own[-1]][1]
+                start, end = offsets[own[0]][0], offsets[own[-1]][1]
                 entities.append(
                     Entity(start=start, end=end, text=text[start:end], type=listed[phrase], score=1)
                 )
     return sorted(entities, key=lambda entity: entity.start)
 
 
-def _folded(text: str) -> tuple[str, ...]:
-    return tuple(text[start:end].casefold() for start, end in split_words(text))
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text[start:end] for start, end in split_words(text))
+
+
+def _places(words: tuple[str, ...], phrase: tuple[str, ...]) -> list[range]:
+    places = (range(first, first + len(phrase)) for first in range(len(words)))
+    return [place for place in places if words[place.start : place.stop] == phrase]

@@ -14,16 +14,23 @@ from projects.mner_svg.settings import SVGSettings
 class SVGRun(Run):
     data: SVGDataModule
 
+    @property
+    def _llm_alone(self) -> bool:
+        return isinstance(self.options.model, SVGSettings) and self.options.model.llm_alone
+
+    def prepare(self) -> None:
+        if self._llm_alone:
+            self.data.client = None  # only the scored split is asked about, and that in `fit`
+        super().prepare()
+
     def train(self) -> None:
-        assert isinstance(self.options.model, SVGSettings)
-        if self.options.model.llm_alone:
+        if self._llm_alone:
             self._score_llm()
         else:
             super().train()
 
     def _score_llm(self) -> None:
-        data = self.data
-        client, data.client = data.client, None  # only the scored split is asked about
+        data, client = self.data, self.data.client
         if client is None:
             raise InputError("Name the language model with --data.llm.model.")
         self.prepare()

@@ -1,5 +1,7 @@
 """All that is taken from an SVG file before a network sees it: Algorithm 1, and a description."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +12,7 @@ from projects.mner_svg.structure import Structure, describe_structure
 
 _MOST_CHARACTERS = 200  # of each of a file's own texts
 _MOST_COLOURS = 4
+_HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden")
 _SPOKEN = {"Rect": "rectangle", "SimpleLine": "line"}
 
 
@@ -21,7 +24,8 @@ class Reading(NamedTuple):
 
 def read_source(path: Path) -> Reading:
     root = read_svg(path)
-    raster, structure = rasterize(root), describe_structure(root)
+    raster = rasterize(root)
+    structure = describe_structure(root, raster.ink)
     return Reading(raster, structure.vector, _describe(root, structure))
 
 
@@ -29,7 +33,7 @@ def _describe(root: Element, structure: Structure) -> str:
     """Stored knowledge is keyed by this wording. The file's name may hold a label: never use it."""
     facts = []
     for tag, heading in (("title", "title"), ("desc", "description"), ("text", "text")):
-        texts = ("".join(map(str, e.itertext())) for e in root.iter("*") if tag_of(e) == tag)
+        texts = map(_words_of, _shown(root, tag))
         if words := " ".join(" ".join(dict.fromkeys(texts)).split())[:_MOST_CHARACTERS]:
             facts.append(f'{heading} "{words}"')
     shapes = [
@@ -37,6 +41,23 @@ def _describe(root: Element, structure: Structure) -> str:
         for kind, count in structure.shapes.most_common()
     ]
     facts.append(", ".join(shapes) or "no shapes")
-    if colours := [name for name, _ in structure.colours.most_common(_MOST_COLOURS)]:
+    if colours := structure.colours[:_MOST_COLOURS]:
         facts.append(f"in {', '.join(colours)}")
     return "; ".join(facts)
+
+
+def _shown(element: Element, tag: str) -> Iterator[Element]:
+    """Not what is hidden, nor the metadata, in which Inkscape's "title" may be the author."""
+    settings = ";".join(f"{name!s}:{value!s}" for name, value in element.items() if name != "d")
+    if tag_of(element) == "metadata" or _HIDDEN.search(settings):
+        return
+    if tag_of(element) == tag:
+        yield element
+    for child in element:
+        yield from _shown(child, tag)
+
+
+def _words_of(element: Element) -> str:
+    starts_a_line = element.get("dy") or (element.get("x") and element.get("y") != "0")
+    inner = "".join(_words_of(child) + (child.tail or "") for child in element)
+    return (" " if starts_a_line else "") + (element.text or "") + inner

@@ -4,8 +4,9 @@ Nothing in it changes when the drawing is scaled, minified or written with relat
 counts are of parsed shapes and segments, and lengths are shares of the drawing's own extent.
 """
 
-import colorsys
+import copy
 import io
+import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,9 +15,11 @@ from typing import Any
 import numpy as np
 import svgelements as svg
 from lxml import etree
+from PIL import Image
 
 from common.data.regions import Array
 from common.svg.document import Element, tag_of
+from projects.mner_svg.colours import COLOURS, LEAST_SHARE, measure_colours
 
 SHAPES = ("Path", "Rect", "Circle", "Ellipse", "SimpleLine", "Polyline", "Polygon")
 TAGS = (
@@ -31,65 +34,78 @@ TAGS = (
     "filter",
 )
 SEGMENTS = ("Move", "Line", "QuadraticBezier", "CubicBezier", "Arc", "Close")
-HUES = ("red", "orange", "yellow", "green", "cyan", "blue", "purple", "pink")
-COLOURS = ("black", "grey", "white", *HUES)
 STRUCTURE_SIZE = len(SHAPES) + len(TAGS) + len(SEGMENTS) + 2 + 19 + 3 + 3 + len(COLOURS)
 
-_HUE_ENDS = (15, 45, 70, 165, 195, 255, 290, 345)
 _STEPS = np.linspace(0, 1, 9)
+_ONLY_WHEN_USED = ("mask", "symbol", "marker", "pattern")
+_IN_EM = re.compile(r"(?<![\w.#-])(\d*\.?\d+)r?em\b")
+_COLOUR_FUNCTION = re.compile(r"\b(rgb|hsl)a?\([^()<>\"]*\)")
 
 
 @dataclass(frozen=True)
 class Structure:
     shapes: Counter[str]
-    colours: Counter[str]
-    """How many fills and strokes have each of `COLOURS`."""
+    colours: list[str]
+    """Those that it uses, the commonest first."""
     vector: Array
     """`[STRUCTURE_SIZE]`, each value about 0 to 1."""
 
 
-def describe_structure(root: Element) -> Structure:
-    if root.get("viewBox"):  # then the page's size, often 1em, says nothing of the drawing
-        root.attrib.update({"width": "100", "height": "100"})
-    for path in root.iter("{*}path"):
-        if not path.get("d", "").lstrip().startswith(("M", "m")):
-            path.set("d", "")  # the standard draws nothing of it; the path library would raise
-    # With the transforms left unapplied, a shape keeps its kind whatever is done to it.
-    parsed = svg.SVG.parse(io.BytesIO(etree.tostring(root)), reify=False)
-    shapes = [s for s in parsed.elements() if isinstance(s, svg.Shape) and _is_visible(s)]
+def describe_structure(root: Element, ink: Image.Image) -> Structure:
+    shapes = _visible_shapes(root)
     segments = [segment for shape in shapes for segment in shape.segments()]
-    fills = [shape.fill for shape in shapes if _is_paint(shape.fill)]
-    stroked = [shape for shape in shapes if _is_paint(shape.stroke)]
-    paints = [*fills, *(shape.stroke for shape in stroked)]
-    kinds, tags = _kinds(shapes), Counter(map(tag_of, root.iter("*")))
-    commands, colours = _kinds(segments), Counter(map(_colour_name, paints))
+    kinds, tags, commands = _kinds(shapes), Counter(map(tag_of, root.iter("*"))), _kinds(segments)
+    mean_colour, shares = measure_colours(ink)
+    colours = [COLOURS[i] for i in np.argsort(-shares, kind="stable") if shares[i] >= LEAST_SHARE]
     counts = [
         *(kinds[name] for name in SHAPES),
         *(tags[name] for name in TAGS),
         *(commands[name] for name in SEGMENTS),
         max(sum(1 for _ in element.iterancestors()) for element in root.iter("*")),
-        len({paint.rgb for paint in paints}),
+        len(colours),
     ]
     geometry, extent = _geometry(segments)
-    paint = [
-        len(fills) / max(1, len(shapes)),
-        len(stroked) / max(1, len(shapes)),
-        min(1, 10 * _mean([shape.implicit_stroke_width or 0 for shape in stroked]) / extent),
-        *(
-            _mean([getattr(paint, part) / 255 for paint in paints])
-            for part in ("red", "green", "blue")
-        ),
-        *(colours[name] / max(1, len(paints)) for name in COLOURS),
+    widths = [shape.implicit_stroke_width or 0 for shape in shapes if _is_paint(shape.stroke)]
+    painting = [
+        sum(_is_paint(shape.fill) for shape in shapes) / max(1, len(shapes)),
+        len(widths) / max(1, len(shapes)),
+        min(1, 10 * sum(widths) / max(1, len(widths)) / extent),
     ]
-    vector = np.concatenate([np.log1p(counts) / 4, geometry, paint], dtype=np.float32)
-    return Structure(kinds, colours, np.nan_to_num(vector, posinf=0, neginf=0))
+    parts: list[Any] = [np.log1p(counts) / 4, geometry, painting, mean_colour, shares]
+    vector = np.nan_to_num(np.concatenate(parts, dtype=np.float32), posinf=0, neginf=0)
+    return Structure(kinds, colours, vector)
+
+
+def _visible_shapes(root: Element) -> list[Any]:
+    """The path library knows less of the standard than the renderer, so it gets a simpler copy."""
+    root = copy.deepcopy(root)
+    if len(view := str(root.get("viewBox", "")).replace(",", " ").split()) == 4:
+        root.set("style", f"{root.get('style', '')};width:{view[2]};height:{view[3]}")
+    for element in list(root.iter("*")):
+        if tag_of(element) in _ONLY_WHEN_USED:
+            element.addprevious(definitions := etree.Element("defs"))
+            definitions.append(element)
+        elif not element.get("d", "M").lstrip().startswith(("M", "m")):
+            element.set("d", "")  # nothing of such a path is drawn
+    source = _COLOUR_FUNCTION.sub("#000", etree.tostring(root, encoding="unicode"))
+    source = _IN_EM.sub(lambda size: f"{16 * float(size[1])}", source)
+    # With the transforms left unapplied, a shape keeps its kind whatever is done to it.
+    parsed = svg.SVG.parse(io.StringIO(source), reify=False)
+    return [
+        shape
+        for shape in parsed.elements()
+        if isinstance(shape, svg.Shape)
+        and (_is_paint(shape.fill) or _is_paint(shape.stroke))
+        and shape.values.get("visibility") != "hidden"
+        and shape.values.get("opacity") != "0"
+    ]
 
 
 def _geometry(segments: list[Any]) -> tuple[Array, float]:
     """19 values on the outlines, and the longer side of the box around them."""
     sampled = []
     for curve in (segment for segment in segments if not isinstance(segment, svg.Move)):
-        with suppress(TypeError, ValueError):  # the path library leaves em and vw unresolved
+        with suppress(TypeError, ValueError):  # the path library leaves vw and its like unresolved
             sampled.append(np.array(curve.npoint(_STEPS), float))
     points = np.array(sampled).reshape(-1, len(_STEPS), 2)
     points = points[np.isfinite(points).all((1, 2))]
@@ -115,24 +131,9 @@ def _geometry(segments: list[Any]) -> tuple[Array, float]:
     return np.concatenate(values), float(sides.max())
 
 
-def _is_visible(shape: Any) -> bool:
-    return shape.values.get("visibility") != "hidden"
-
-
 def _is_paint(colour: Any) -> bool:
-    return colour is not None and colour.value is not None
-
-
-def _colour_name(colour: Any) -> str:
-    hue, saturation, value = colorsys.rgb_to_hsv(colour.red, colour.green, colour.blue)
-    if saturation < 0.2 or value < 50:
-        return "black" if value < 70 else "white" if value > 215 else "grey"
-    return HUES[int(np.searchsorted(_HUE_ENDS, 360 * hue)) % len(HUES)]
+    return colour is not None and colour.value is not None and colour.alpha > 0
 
 
 def _kinds(items: list[Any]) -> Counter[str]:
     return Counter(type(item).__name__ for item in items)
-
-
-def _mean(values: list[float]) -> float:
-    return sum(values) / max(1, len(values))
