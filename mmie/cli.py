@@ -66,7 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     predict = command("predict", "run a trained model on new text and pictures")
     predict.add_argument("model", type=Path, metavar="MODEL_DIR")
     predict.add_argument(
-        "input", type=Path, nargs="?", metavar="INPUT", help="JSONL, CoNLL, or a text on each line"
+        "input", type=Path, nargs="?", metavar="INPUT", help="JSON, CoNLL, or a text on each line"
     )
     predict.add_argument(
         "--out", type=Path, metavar="FILE.jsonl", help="instead of standard output"
@@ -115,7 +115,14 @@ def _parser() -> argparse.ArgumentParser:
     convert = command("convert", "write any supported file as JSONL")
     convert.add_argument("input", type=Path, metavar="INPUT")
     convert.add_argument("output", type=Path, metavar="OUTPUT.jsonl")
+    convert.add_argument("--split", choices=("train", "dev", "test"), help="of a folder as INPUT")
+    convert.add_argument(
+        "--submission", action="store_true", help="write a CCKS submission instead"
+    )
     for reader in (check, convert):
+        reader.add_argument(
+            "--texts", type=Path, metavar="FILE", help="the texts of a CCKS submission"
+        )
         reader.add_argument(
             "--knowledge", type=Path, metavar="PATH", help="knowledge files to join in"
         )

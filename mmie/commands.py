@@ -8,6 +8,7 @@ from pathlib import Path
 from rich.table import Table
 
 from common.console import log, plain_console
+from common.data.ccks import is_submission, read_submission, write_submission
 from common.data.check import counts, fingerprint, problems
 from common.data.jsonl import write_jsonl
 from common.data.layout import split_of
@@ -37,9 +38,10 @@ def report(arguments: Namespace) -> None:
 
 
 def _pairs(arguments: Namespace) -> list[scoring.Pair]:
-    gold, predictions = read_records(arguments.gold), read_records(arguments.predictions)
-    if not gold:
+    if not (gold := read_records(arguments.gold)):
         raise InputError(f"{arguments.gold} has no records.")
+    path = arguments.predictions
+    predictions = read_submission(path, gold) if is_submission(path) else read_records(path)
     pairs = scoring.pair_records(gold, predictions)
     if absent := len(gold) - sum(not record.error for record in predictions):
         log.warning(f"{absent:,} of {len(gold):,} records have no prediction and count as empty.")
@@ -49,7 +51,7 @@ def _pairs(arguments: Namespace) -> list[scoring.Pair]:
 def check(arguments: Namespace) -> None:
     data: Path = arguments.data
     if data.is_file():
-        splits = {split_of(data.stem) or data.name: read_records(data)}
+        splits = {split_of(data.stem) or data.name: _read_file(data, arguments.texts)}
     else:
         splits = read_dataset(data, arguments.granularity)
     if arguments.knowledge:
@@ -68,16 +70,37 @@ def check(arguments: Namespace) -> None:
         table.add_column(name, justify="right")
     for row in next(iter(facts.values())):
         cells = [column[row] for column in facts.values()]
-        table.add_row(row, *(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in cells))
+        if any(cells) or row in ("records", "pictures"):
+            table.add_row(
+                row, *(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in cells)
+            )
     plain_console().print(table)
     print("\n".join(["Problems:", *found] if found else ["No problems."]))
 
 
 def convert(arguments: Namespace) -> None:
-    if arguments.output.suffix.lower() != ".jsonl":
-        raise InputError(f"The output is JSONL, so {arguments.output} should end in .jsonl")
-    refuse_to_overwrite(arguments.output, arguments.input, arguments.knowledge)
-    records: Iterable[Record] = read_records(arguments.input)
+    source, output, split = arguments.input, arguments.output, arguments.split
+    if not arguments.submission and output.suffix.lower() != ".jsonl":
+        raise InputError(f"The output is JSONL, so {output} should end in .jsonl")
+    refuse_to_overwrite(output, source, arguments.knowledge, arguments.texts)
+    records: Iterable[Record] | None
+    if split:
+        if output.exists():  # it may be one of the dataset's own files
+            raise InputError(f"{output} exists. Write to another file.")
+        if (records := read_dataset(source).get(split)) is None:
+            raise InputError(f"{source} has no {split} split.")
+    else:
+        records, split = _read_file(source, arguments.texts), split_of(source.stem)
     if arguments.knowledge:
-        records = KnowledgeFile(arguments.knowledge).attach(records, split_of(arguments.input.stem))
-    write_jsonl(records, arguments.output)
+        records = KnowledgeFile(arguments.knowledge).attach(records, split)
+    (write_submission if arguments.submission else write_jsonl)(records, output)
+
+
+def _read_file(path: Path, texts: Path | None) -> list[Record]:
+    if texts:
+        return read_submission(path, read_records(texts))
+    if is_submission(path) and path.stat().st_size:
+        raise InputError(
+            f"{path} is a CCKS submission, which has no texts. Name them with --texts."
+        )
+    return read_records(path)

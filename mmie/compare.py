@@ -40,7 +40,7 @@ def compare(arguments: Namespace) -> None:
         Row(str(folder), metric, fmean(_f1(baseline, metric)), fmean(_f1(runs, metric)), *test)
         for folder, runs in zip(arguments.others, others, strict=True)
         for metric in baseline[0].counts
-        if metric != "triple_no_box"
+        if not metric.endswith("_no_box")
         for test in _tests(baseline, runs, metric, len(others))
     ]
     if arguments.json:

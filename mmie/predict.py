@@ -69,7 +69,8 @@ def _check(arguments: Namespace) -> None:
 def _holds_only_predictions(path: Path) -> bool:
     """Gold labels have no scores."""
     return all(
-        isinstance(record, Record) and all(entity.score is not None for entity in record.entities)
+        isinstance(record, Record)
+        and all(item.score is not None for item in (*record.entities, *record.elements))
         for record in read_jsonl(path)
     )
 

@@ -111,7 +111,7 @@ def test_a_tag_that_continues_nothing_starts_an_entity():
     ("name", "content", "message"),
     [
         ("a.txt", "IMGID:1\nAda\tB-PER\nKing\tPER\n", r"a.txt, line 3: expected a word"),
-        ("a.json", '[\n{"text": "a"}\n]', r"a.json, line 1: .* one whole"),
+        ("a.json", '{\n"text": "a"\n}', r"a.json, line 1: .* one whole"),
         (
             "a.jsonl",
             '{"text": "ab", "entities": [{"start": 0, "end": 1, "type": "X", "text": "b"}]}',

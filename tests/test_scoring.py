@@ -10,7 +10,7 @@ from torchvision.ops import box_iou
 from common.data.jsonl import write_jsonl
 from common.data.record import Entity, Record
 from common.metrics.entity_f1 import EntityF1
-from common.metrics.matching import CRITERIA, Counts, Rules, iou
+from common.metrics.matching import Counts, Rules, iou
 from common.metrics.scoring import score
 from common.report.errors import judge
 
@@ -98,7 +98,7 @@ def test_no_box_floor_and_coarse_table():
     for entity in gold.entities:
         entity.coarse_type = "Z"
     scores = score([(gold, gold)])
-    assert list(scores) == list(CRITERIA)
+    assert list(scores) == ["mner", "eeg", "triple", "triple_no_box"]
     assert scores["triple_no_box"].total == Counts(1, 2, 2)
     assert scores["triple"].by_coarse_type == {"Z": Counts(2, 2, 2)}
 

@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 
 from common.console import some
 from common.data.reading import Splits
-from common.data.record import Record
+from common.data.record import Entity, Record
 from common.data.words import WordIndex, split_words
 
 
@@ -33,8 +33,14 @@ def fingerprint(records: Iterable[Record]) -> str:
 
 def counts(records: Sequence[Record]) -> dict[str, int]:
     entities = [entity for record in records for entity in record.entities]
+    elements = [(number, e) for number, record in enumerate(records) for e in record.elements]
     return {
         "records": len(records),
+        "events": sum(len(record.events) for record in records),
+        "records with an event": sum(bool(record.events) for record in records),
+        "arguments": len(elements),
+        "arguments with a box": sum(bool(element.boxes) for _, element in elements),
+        "distinct elements": len({(n, e.type, e.start, e.end, *e.boxes) for n, e in elements}),
         "entities": len(entities),
         "entities with a box": sum(bool(entity.boxes) for entity in entities),
         "entities that start at an I- tag": sum(entity.starts_inside for entity in entities),
@@ -48,7 +54,7 @@ def counts(records: Sequence[Record]) -> dict[str, int]:
 
 def problems(splits: Splits) -> Iterator[str]:
     """What is readable, but would stop a run or bear on its scores."""
-    trained = {entity.type for record in splits.get("train", []) for entity in record.entities}
+    trained = {entity.type for record in splits.get("train", []) for entity in _items(record)}
     for name, records in splits.items():
         if not records:
             yield f"{name}: no records"
@@ -57,13 +63,13 @@ def problems(splits: Splits) -> Iterator[str]:
             "missing VinVL files": [
                 r.regions.name for r in records if r.regions and not r.regions.exists()
             ],
-            "records with an entity that starts or ends off a word's edge": [
+            "records with a mention that starts or ends off a word's edge": [
                 r.id for r in records if _cuts_a_word(r)
             ],
             "records with overlapping entities": [r.id for r in records if _overlaps(r)],
-            "records with a box that no entity owns": [r.id for r in records if r.objects],
+            "records with a box that no mention owns": [r.id for r in records if r.objects],
             "records with boxes but no picture": [
-                r.id for r in records if not r.has_picture and any(e.boxes for e in r.entities)
+                r.id for r in records if not r.has_picture and any(e.boxes for e in _items(r))
             ],
             "records with boxes in 0..1 rather than pixels": [
                 r.id for r in records if has_relative_boxes(r)
@@ -77,7 +83,7 @@ def problems(splits: Splits) -> Iterator[str]:
                 }
             ),
             "types that the train split lacks": sorted(
-                {e.type for r in records for e in r.entities} - trained if trained else ()
+                {e.type for r in records for e in _items(r)} - trained if trained else ()
             ),
         }
         for problem, names in found.items():
@@ -90,12 +96,16 @@ def problems(splits: Splits) -> Iterator[str]:
 
 
 def has_relative_boxes(record: Record) -> bool:
-    return any(max(box) <= 1 for entity in record.entities for box in entity.boxes)
+    return any(max(box) <= 1 for item in _items(record) for box in item.boxes)
+
+
+def _items(record: Record) -> list[Entity]:
+    return [*record.entities, *record.elements]
 
 
 def _cuts_a_word(record: Record) -> bool:
     index = WordIndex(split_words(record.text))
-    return any(index.find(entity.start, entity.end) is None for entity in record.entities)
+    return any(index.find(entity.start, entity.end) is None for entity in _items(record))
 
 
 def _overlaps(record: Record) -> bool:

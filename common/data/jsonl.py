@@ -23,22 +23,28 @@ def read_jsonl(path: Path, labels: bool = True) -> Iterator[Record | RecordError
         if not line.strip():
             continue
         try:
-            record = Record.model_validate_json(line) if labels else _without_labels(line)
+            record = from_fields(_OBJECT.validate_json(line), labels)
         except ValidationError as error:
             problem = first_problem(error)
             if error.errors()[0]["type"] in ("json_invalid", "model_type", "dict_type"):
                 problem += ". JSONL has one whole {...} object on each line."
             yield RecordError(f"{path}, line {number}: {problem}", _id_in(line))
             continue
-        for field in _PATH_FIELDS:
-            if relative := getattr(record, field):
-                setattr(record, field, path.parent / relative)
-        yield record
+        yield locate_paths(record, path.parent)
 
 
-def _without_labels(line: str) -> Record:
-    fields = _OBJECT.validate_json(line)
-    return Record.model_validate({k: v for k, v in fields.items() if k not in ANSWER_FIELDS})
+def from_fields(fields: object, labels: bool) -> Record:
+    if isinstance(fields, dict) and not labels:
+        fields = {name: value for name, value in fields.items() if name not in ANSWER_FIELDS}
+    return Record.model_validate(fields)
+
+
+def locate_paths(record: Record, folder: Path) -> Record:
+    """A record's paths are relative to the folder of the file that names them."""
+    for field in _PATH_FIELDS:
+        if relative := getattr(record, field):
+            setattr(record, field, folder / relative)
+    return record
 
 
 def _id_in(line: str) -> str | None:

@@ -1,5 +1,6 @@
 """Where a dataset's splits, boxes, pictures and VinVL files lie, in the published layouts."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -78,6 +79,23 @@ class Companions:
             record.regions = self._vinvl.get(name, self._vinvl_folders[0] / f"{name}.jpg.npz")
         if name in self._boxes:
             attach_boxes(record, read_voc(self._boxes[name]))
+
+
+class NamedPictures:
+    """Pictures that a file names without folder or suffix, as CCKS-2022's do."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @cached_property
+    def _files(self) -> dict[str, Path]:
+        folders = _folders(self._folder, "*") + _folders(self._folder.resolve().parent, "images")
+        return _files_by_id(folders, _PICTURE_SUFFIXES)
+
+    def find(self, name: str) -> Path | None:
+        """None if there are no pictures at all. Else an absent one is named, to be reported."""
+        name = _without_picture_suffix(name)
+        return self._files.get(name, self._folder / f"images/{name}.jpg") if self._files else None
 
 
 def _folders(parent: Path, *patterns: str) -> list[Path]:

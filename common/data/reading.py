@@ -5,9 +5,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from common.data.ccks import fixed_split
 from common.data.conll import is_conll, read_conll
+from common.data.json_array import is_json_array, read_json_array
 from common.data.jsonl import read_jsonl
-from common.data.layout import JSONL_SUFFIXES, Companions, Granularity, find_splits
+from common.data.layout import JSONL_SUFFIXES, SPLIT_NAMES, Companions, Granularity, find_splits
 from common.data.lines import numbered_lines
 from common.data.record import Record
 from common.errors import InputError, RecordError, first_problem
@@ -40,6 +42,9 @@ def read_records(path: Path) -> list[Record]:
 
 
 def read_dataset(root: Path, granularity: Granularity = "fine") -> Splits:
+    if (contest := root / "train/train.json").is_file() and not any(root.glob("train.*")):
+        records = read_records(contest)
+        return {name: [r for r in records if fixed_split(r) == name] for name in SPLIT_NAMES}
     splits = {name: read_records(path) for name, path in find_splits(root, granularity).items()}
     if granularity == "coarse":
         for entity in (e for records in splits.values() for r in records for e in r.entities):
@@ -51,8 +56,10 @@ def _parse(path: Path, labels: bool = True) -> Iterator[Record | RecordError]:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name one of its files.")
     # A pipe can be read only once, so there is no looking at it first.
-    if path.suffix.lower() in JSONL_SUFFIXES or path.is_fifo():
+    if path.is_fifo():
         return read_jsonl(path, labels)
+    if path.suffix.lower() in JSONL_SUFFIXES:
+        return (read_json_array if is_json_array(path) else read_jsonl)(path, labels)
     if labels or is_conll(path):
         return _with_companions(path)
     return _plain_lines(path)

@@ -110,6 +110,19 @@ class Record(_Open):
     def has_picture(self) -> bool:
         return self.image is not None or self.regions is not None
 
+    @property
+    def elements(self) -> list[Entity]:
+        """The events' arguments as entities, typed by event and role, which is how they score."""
+        return [
+            Entity(
+                **argument.model_dump(include=set(Mention.model_fields)),
+                type=f"{event.type}: {argument.role}",
+                coarse_type=event.type,
+            )
+            for event in self.events
+            for argument in event.arguments
+        ]
+
     def replace(self, **fields: Any) -> Self:
         return self.model_copy(update=fields)
 

@@ -1,4 +1,4 @@
-"""The entity and grounding metrics as torchmetrics."""
+"""The entity, grounding and event metrics as torchmetrics."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +12,7 @@ from common.metrics.matching import CRITERIA, DEFAULT_RULES, Counts, Rules, reco
 
 
 class EntityF1(Metric):
-    """Micro-averaged F1 of `mner`, `eeg`, `triple` or `triple_no_box`, summed over processes."""
+    """Micro-averaged F1 of one of `CRITERIA`, such as `mner`, summed over processes."""
 
     higher_is_better = True
     full_state_update = False

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from common.data.record import Box, Record
+from common.data.record import Box, Entity, Record
 
 IOU_THRESHOLD = 0.5
 
@@ -59,6 +59,11 @@ class Criterion:
     box: bool
     answer_no_box: bool = False
     """Score the predictions as if none had a box: the floor that grounding has to beat."""
+    events: bool = False
+    """Compare the events' elements rather than the entities."""
+
+    def items(self, record: Record) -> list[Entity]:
+        return record.elements if self.events else record.entities
 
 
 CRITERIA = {
@@ -66,14 +71,27 @@ CRITERIA = {
     "eeg": Criterion(type=False, box=True),
     "triple": Criterion(type=True, box=True),
     "triple_no_box": Criterion(type=True, box=True, answer_no_box=True),
+    "event_text": Criterion(type=True, box=False, events=True),
+    "event_element": Criterion(type=True, box=True, events=True),
+    "event_element_no_box": Criterion(type=True, box=True, answer_no_box=True, events=True),
 }
 DEFAULT_RULES = Rules()
 
 
-def metrics_for(gold: Iterable[Record]) -> list[str]:
-    """The names of the metrics that apply: grounding is scored if any gold entity has a box."""
-    grounded = any(entity.boxes for record in gold for entity in record.entities)
-    return [name for name, criterion in CRITERIA.items() if grounded or not criterion.box]
+def metrics_for(gold: Sequence[Record]) -> list[str]:
+    """The names of the metrics that apply: to what the gold has, and to boxes if it has any."""
+    entities = [entity for record in gold for entity in record.entities]
+    events = [event for record in gold for event in record.events]
+    arguments = [argument for event in events for argument in event.arguments]
+    applies = {
+        (False, False): bool(entities) or not events,
+        (False, True): any(entity.boxes for entity in entities),
+        (True, False): bool(events),
+        (True, True): any(argument.boxes for argument in arguments),
+    }
+    return [
+        name for name, criterion in CRITERIA.items() if applies[criterion.events, criterion.box]
+    ]
 
 
 def iou(a: Sequence[float], b: Sequence[float], inclusive_pixels: bool = False) -> float:
@@ -105,7 +123,7 @@ def match_record(
     gold_boxes = None if criterion.box else 0
     predicted_boxes = int(criterion.box and not criterion.answer_no_box)
     for side, (record, most_boxes) in enumerate([(gold, gold_boxes), (predicted, predicted_boxes)]):
-        for entity in record.entities:
+        for entity in criterion.items(record):
             span: Hashable = (entity.start, entity.end)
             if rules.match == "text":
                 span = record.text[entity.start : entity.end]

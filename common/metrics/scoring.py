@@ -39,7 +39,9 @@ def pair_records(gold: Sequence[Record], predictions: Iterable[Record]) -> list[
             f"{len(strangers):,} predictions have ids that the gold file lacks ({some(strangers)})."
             " Are they for another split?"
         )
-    pairs = [(record, by_id.get(record.id) or record.replace(entities=[])) for record in gold]
+    pairs = [
+        (record, by_id.get(record.id) or record.replace(entities=[], events=[])) for record in gold
+    ]
     for expected, predicted in pairs:
         if expected.text != predicted.text:
             raise InputError(
@@ -54,10 +56,10 @@ def score(pairs: Sequence[Pair], rules: Rules = DEFAULT_RULES) -> dict[str, Scor
         entity.type: entity.coarse_type
         for side in (1, 0)  # the gold's hierarchy wins
         for pair in pairs
-        for entity in pair[side].entities
+        for entity in (*pair[side].entities, *pair[side].elements)
         if entity.coarse_type
     }
-    scores = {name: Score() for name in metrics_for(gold for gold, _ in pairs)}
+    scores = {name: Score() for name in metrics_for([gold for gold, _ in pairs])}
     for name, result in scores.items():
         for gold, predicted in pairs:
             for type_, counts in match_record(gold, predicted, CRITERIA[name], rules):
@@ -82,7 +84,7 @@ def as_json(scores: Mapping[str, Score], by_type: bool = False) -> dict[str, dic
 def tables(scores: Mapping[str, Score], by_type: bool = False) -> list[Table]:
     """The totals come last, where they stay on the screen."""
     parts = []
-    for name in ("mner", "triple") if by_type else ():
+    for name in ("mner", "triple", "event_text", "event_element") if by_type else ():
         if result := scores.get(name):
             parts.append((f"{name} by type", dict(sorted(result.by_type.items()))))
             parts.append((f"{name} by coarse type", dict(sorted(result.by_coarse_type.items()))))

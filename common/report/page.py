@@ -33,7 +33,13 @@ def write_report(
     title: str,
     notes: Sequence[str] = (),
 ) -> None:
-    grounded = "triple" in scores
+    plain, boxed = "mner", "triple"
+    if "event_text" in scores and (
+        plain not in scores or any(answer.events for _, answer in pairs)
+    ):
+        plain, boxed = "event_text", "event_element"
+        pairs = [(a.replace(entities=a.elements), b.replace(entities=b.elements)) for a, b in pairs]
+    grounded = boxed in scores
     verdicts = [judge(gold, predicted, grounded) for gold, predicted in pairs]
     images = [gold.image or predicted.image for gold, predicted in pairs]
     chosen = _pictures_to_embed(images, verdicts)
@@ -65,6 +71,8 @@ def write_report(
         title=title,
         notes=notes,
         scores=scores,
+        plain=plain,
+        boxed=boxed,
         confusions=confusions.most_common(_CONFUSIONS_SHOWN),
         kinds={kind: kinds[kind] for kind in get_args(Kind) if grounded or kind != "box"},
         data={"examples": examples, "pictures": pictures, "mostPictures": MOST_PICTURES},
