@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, Self
 
-from pydantic import BaseModel, NonNegativeInt
+from pydantic import BaseModel, Field, NonNegativeInt
 
 from common.console import log, some
 from common.data.record import Record, Span
@@ -23,6 +23,8 @@ class EncoderSettings(Settings):
     """Of knowledge in the form "Named entities: ... Reasoning: ...", read the reasoning too."""
     short_links: bool = False
     """Read a link as its host's name. The rest of it is noise, and can be half a tweet's pieces."""
+    min_score: float = Field(default=0.0, ge=0, lt=1)
+    """The least probability of a prediction. Alone of these, it may change after training."""
 
 
 class Blueprint(BaseModel):

@@ -20,7 +20,13 @@ from common.errors import InputError
 from common.files import atomic
 from common.knowledge.client import Request
 from common.knowledge.prompts import knowledge_prompt
-from common.model_folder import MANIFEST, MODEL_FORMAT, PICTURE_MODELS, read_manifest
+from common.model_folder import (
+    MANIFEST,
+    MODEL_FORMAT,
+    PICTURE_MODELS,
+    read_manifest,
+    require_project,
+)
 from common.nn.text_encoder import TextEncoder
 from common.pictures.preparer import PicturePreparer
 
@@ -98,7 +104,9 @@ class Extractor(nn.Module, ABC, Generic[Batch]):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        blueprint = cls.blueprint_type.model_validate(read_manifest(folder)["blueprint"])
+        manifest = read_manifest(folder)
+        require_project(cls.project, manifest.get("project"), folder)
+        blueprint = cls.blueprint_type.model_validate(manifest["blueprint"])
         with no_init_weights():
             extractor = cls(blueprint, TextEncoder.untrained(folder / "text_encoder"))
         try:

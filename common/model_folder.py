@@ -29,3 +29,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
             " Upgrade mmie."
         )
     return manifest
+
+
+def require_project(wanted: str, found: object, path: Path) -> None:
+    if found != wanted:
+        raise InputError(f"{path} belongs to {found}, not {wanted}. Use: mmie {found} ...")

@@ -24,8 +24,6 @@ from common.training.optimizer import OptimizerSettings
 
 class TaggerSettings(EncoderSettings):
     dropout: float = Field(default=0.1, ge=0, lt=1)
-    min_score: float = Field(default=0.0, ge=0, lt=1)
-    """The least probability of a predicted entity."""
 
 
 class TaggerBlueprint(Blueprint):

@@ -6,6 +6,7 @@ from scipy import stats
 
 from common.data.record import Entity, Record
 from common.metrics.evaluation import Evaluation
+from common.metrics.significance import paired_bootstrap
 
 GOLD = [
     Record(
@@ -50,6 +51,11 @@ def test_the_bootstrap_agrees_with_scipy(mmie, tmp_path):
     drawn = expected.bootstrap_distribution
     assert found["p"] == pytest.approx(2 * min((drawn <= 0).mean(), (drawn >= 0).mean()), abs=0.03)
     assert "+0.00 to +0.00" in mmie("compare", tmp_path / "a", tmp_path / "a").out
+
+
+def test_four_records_are_never_significant():
+    wrong, right = np.array([[0, 1, 1]] * 4), np.array([[1, 1, 1]] * 4)
+    assert paired_bootstrap(wrong, right).p == stats.binomtest(4, 4).pvalue
 
 
 def test_the_t_tests_agree_with_scipy_and_are_corrected_for_two_comparisons(mmie, tmp_path):

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -182,6 +183,41 @@ def test_resuming_on_other_labels_is_refused(trained, mmie, tmp_path):
     changed = mmie("mkif", "fit", "--resume", tmp_path / "run", "--optimizer.head_lr=1", status=2)
     assert "optimizer.head_lr=0.01" in changed.err
     assert (tmp_path / "run/config.yaml").read_text() == (trained / "config.yaml").read_text()
+
+
+def test_the_threshold_alone_may_change_after_training(trained, mmie, drawings, tmp_path):
+    scores = [e.score for r in read_records(trained / "predictions.jsonl") for e in r.entities]
+    threshold = f"--model.min_score={sorted(scores)[len(scores) // 2]}"
+    saved = ["--model_dir", trained / "model", "--data.root", drawings]
+    mmie("mkif", "test", *saved, threshold, "--out", tmp_path / "tried")
+    mmie("mkif", "fit", "--resume", shutil.copytree(trained, tmp_path / "run"), threshold)
+    tried = read_json(tmp_path / "tried/metrics.json")
+    assert tried == read_json(tmp_path / "run/metrics.json")
+    assert tried["mner"]["predicted"] == pytest.approx(len(scores) / 2, abs=2)
+    assert "keeps its own" in mmie("mkif", "test", *saved, "--model.head_size=1", status=2).err
+
+
+def test_another_projects_run_or_picture_is_named_as_such(trained, mmie, drawings):
+    for option, path in [
+        ("run", ""),
+        ("model_dir", "model"),
+        ("ckpt_path", "checkpoints/best.ckpt"),
+    ]:
+        printed = mmie(
+            "casf", "test", f"--{option}", trained / path, "--data.root", drawings, status=2
+        )
+        assert "belongs to mkif" in printed.err
+    assert (
+        "only mner-svg"
+        in mmie("predict", trained / "model", "--text=a", "--image=a.svg", status=1).out
+    )
+
+
+def test_help_shows_the_default_configs_values(mmie):
+    assert re.search(
+        r"--data.vre.detector_size[^(]*\(type[^)]*\)?[^)]*default:\s+320",
+        mmie("casf", "fit", "--help").out,
+    )
 
 
 def test_a_checkpoint_never_runs_code(trained, mmie, tmp_path):

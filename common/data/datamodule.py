@@ -127,7 +127,7 @@ class RecordDataModule(LightningDataModule, ABC):
     def _require_pictures(self, records: list[Record]) -> None:
         if not any(record.has_picture for record in records):
             raise InputError(
-                f"Found no pictures: there is no folder {self.root / 'images'} (photos named by"
+                f"Found no pictures: there is no folder {self.root / 'images'} (files named by"
                 " IMGID), and no record has an `image`."
                 " To use the text alone, add --data.pictures=ignore"
             )

@@ -7,6 +7,7 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from common.errors import InputError
+from common.svg.document import SVG_SUFFIXES
 
 MAX_PIXELS = 80_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")  # not EPS, which runs a program
@@ -14,6 +15,12 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")  # not EPS, whi
 
 class PictureError(InputError):
     """A picture or VinVL file that is missing or broken. Its record goes on as text alone."""
+
+
+def require_raster(path: Path) -> Path:
+    if path.suffix.lower() in SVG_SUFFIXES:
+        raise InputError(f"{path} is an SVG, which only mner-svg reads. This model needs pixels.")
+    return path
 
 
 def open_picture(path: Path) -> Image.Image:

@@ -36,8 +36,10 @@ def paired_bootstrap(
     resampled, tail = difference(draws @ kinds), (1 - CONFIDENCE) / comparisons / 2
     low, high = np.quantile(resampled, [tail, 1 - tail]).tolist()
     beyond_zero = (min((resampled <= 0).sum(), (resampled >= 0).sum()) + 1) / (RESAMPLES + 1)
-    estimate = difference(sizes @ kinds).item()
-    return Difference(estimate, low, high, min(1.0, 2 * float(beyond_zero) * comparisons))
+    # A few records can all fall one way by chance, which no resample of them would show.
+    least = 0.5 ** int((first != second).any(1).sum())
+    p = min(1.0, 2 * max(float(beyond_zero), least) * comparisons)
+    return Difference(difference(sizes @ kinds).item(), low, high, p)
 
 
 def t_test(

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from common.data.pictures import PictureError, open_picture
+from common.data.pictures import PictureError, open_picture, require_raster
 from common.data.record import Record
 from common.data.regions import Regions, read_vinvl
 from common.errors import InputError
@@ -85,7 +85,8 @@ class RegionFinder(PicturePreparer[Regions]):
         if self._encoders and record.image is None:
             raise InputError("This model needs the picture itself, not only its VinVL file.")
         vinvl = None if self._detector else record.regions
-        return Source(tuple(filter(None, [vinvl, record.image if self._encoders else None])))
+        image = require_raster(record.image) if self._encoders and record.image else None
+        return Source(tuple(filter(None, [vinvl, image])))
 
     def check(self, products: Iterable[tuple[Source, Regions]]) -> None:
         for source, regions in products:

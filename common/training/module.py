@@ -102,7 +102,11 @@ class ExtractionModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         blueprint = self.extractor.blueprint.model_dump(mode="json")
-        checkpoint["mmie"] = {"format": CHECKPOINT_FORMAT, "blueprint": blueprint}
+        checkpoint["mmie"] = {
+            "format": CHECKPOINT_FORMAT,
+            "project": self.extractor.project,
+            "blueprint": blueprint,
+        }
 
     def epoch_after(self, checkpoint: dict[str, Any]) -> int:
         """Where training resumes. Refuses weights that were learned for other labels or inputs."""

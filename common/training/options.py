@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jsonargparse
+import yaml
 from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 from pydantic import ValidationError
@@ -13,6 +14,7 @@ from pydantic import ValidationError
 from common.blueprint import EncoderSettings
 from common.data.settings import DataSettings
 from common.errors import InputError, first_problem
+from common.model_folder import require_project
 from common.training.optimizer import OptimizerSettings
 from common.training.trainer import TRAINER_DEFAULTS
 
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 CONFIG_FILE = "config.yaml"
 _FIXED_ON_RESUMING = ("model.", "optimizer.", "data.pictures", "seed_everything")
+_THRESHOLD = "model.min_score"  # no weight depends on it
+_HEADING = "# A run of mmie "
 _NOT_STORED = ("config", "out", "resume", "run", "model_dir", "ckpt_path", "print_config")
 
 
@@ -38,6 +42,8 @@ class Options:
     """The earlier run that is resumed or evaluated."""
     model_dir: Path | None
     ckpt_path: Path | None
+    min_score: float | None
+    """If the command line names one."""
     yaml: str
     """All settings, as a run's config.yaml."""
 
@@ -49,12 +55,11 @@ def parse_options(project: "Project", command: str, arguments: list[str]) -> Opt
     early.add_argument("--resume" if command == "fit" else "--run", dest="run", type=Path)
     known, overrides = early.parse_known_args(arguments)
     layers = [_config_file(project, name) for name in known.config if name != "default"]
-    if known.run and not (known.run / CONFIG_FILE).is_file():
-        raise InputError(f"{known.run} is not a run's folder: it has no {CONFIG_FILE}.")
+    if known.run:
+        _require_own_run(project, known.run)
     parser = _parser(project, command)
 
     def parse(files: list[Path], flags: list[str]) -> jsonargparse.Namespace:
-        files = [project.configs / "default.yaml", *files]
         return parser.parse_args([*(f"--config={file}" for file in files), *flags])
 
     earlier = [known.run / CONFIG_FILE] if known.run else []
@@ -64,6 +69,9 @@ def parse_options(project: "Project", command: str, arguments: list[str]) -> Opt
         _require_same(fixed, config, parse(earlier, []))
     elif config.data.root is None:
         config = parse([project.configs / "sample.yaml", *layers], overrides)
+    named = {flag.partition("=")[0][2:] for flag in overrides if flag.startswith("--model.")}
+    if (config.get("model_dir") or config.get("ckpt_path")) and (refused := named - {_THRESHOLD}):
+        raise InputError(f"A trained model keeps its own {min(refused)}: leave the option out.")
     for key in [key for key, value in config.data.items() if isinstance(value, Path)]:
         config.data[key] = config.data[key].expanduser().absolute()  # so that any folder can resume
     try:
@@ -73,7 +81,7 @@ def parse_options(project: "Project", command: str, arguments: list[str]) -> Opt
     stored = config.clone()
     for key in _NOT_STORED:
         stored.pop(key, None)
-    dump = parser.dump(stored, skip_none=False)
+    dump = f"{_HEADING}{project.name}\n{parser.dump(stored, skip_none=False)}"
     if config.print_config:
         print(dump, end="")
         raise SystemExit
@@ -89,8 +97,17 @@ def parse_options(project: "Project", command: str, arguments: list[str]) -> Opt
         run=known.run,
         model_dir=config.get("model_dir"),
         ckpt_path=config.get("ckpt_path"),
+        min_score=parts.model.min_score if _THRESHOLD in named else None,
         yaml=dump,
     )
+
+
+def _require_own_run(project: "Project", run: Path) -> None:
+    if not (run / CONFIG_FILE).is_file():
+        raise InputError(f"{run} is not a run's folder: it has no {CONFIG_FILE}.")
+    first_line = (run / CONFIG_FILE).read_text(encoding="utf-8").partition("\n")[0]
+    if first_line.startswith(_HEADING):
+        require_project(project.name, first_line.removeprefix(_HEADING), run)
 
 
 def _require_same(
@@ -98,7 +115,7 @@ def _require_same(
 ) -> None:
     """Refuse a change that saved weights would overrule, or that would falsify config.yaml."""
     for key, value in config.items():
-        if key.startswith(prefixes) and value != stored[key]:
+        if key.startswith(prefixes) and key != _THRESHOLD and value != stored[key]:
             raise InputError(f"That run has {key}={stored[key]}. To change it, start a new run.")
 
 
@@ -158,4 +175,7 @@ def _parser(project: "Project", command: str) -> LightningArgumentParser:
     parser.add_class_arguments(project.optimizer_settings, "optimizer")
     parser.add_lightning_class_args(Trainer, "trainer")
     parser.set_defaults({f"trainer.{name}": value for name, value in TRAINER_DEFAULTS.items()})
+    # As defaults rather than as the first layer, so that --help shows them.
+    defaults = yaml.safe_load((project.configs / "default.yaml").read_bytes())
+    parser.set_defaults(dict(jsonargparse.dict_to_namespace(defaults).items()))
     return parser

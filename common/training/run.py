@@ -22,7 +22,7 @@ from common.errors import InputError
 from common.extractor import Extractor
 from common.files import atomic, cache_folder, content_hash, write_text
 from common.metrics.matching import metrics_for
-from common.model_folder import PICTURE_MODELS
+from common.model_folder import PICTURE_MODELS, require_project
 from common.nn.hardware import tune_cpu_memory
 from common.nn.text_encoder import TextEncoder
 from common.training.callbacks import EpochSummary, ExamplesPerSecond, PeakGpuMemory
@@ -141,6 +141,9 @@ class Run:
         if _is_first_process():
             _require_unused(options.out, "")
         extractor, saved = self._trained_extractor()
+        if options.min_score is not None:
+            threshold = {"min_score": options.min_score}
+            extractor.blueprint.settings = extractor.blueprint.settings.model_copy(update=threshold)
         uses_pictures = options.data.pictures != "ignore"
         self.data.prepare_evaluation(
             split,
@@ -159,6 +162,9 @@ class Run:
         options, kind = self.options, self.project.extractor
         if options.ckpt_path:
             checkpoint = read_checkpoint(options.ckpt_path)
+            require_project(
+                kind.project, checkpoint["mmie"].get("project", "mkif"), options.ckpt_path
+            )
             blueprint = kind.blueprint_type.model_validate(checkpoint["mmie"]["blueprint"])
             extractor = kind(blueprint, TextEncoder.pretrained(blueprint.settings.text_encoder))
             weights = checkpoint["state_dict"].items()

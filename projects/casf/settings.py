@@ -65,9 +65,11 @@ class CASFSettings(TaggerSettings):
     frozen_layers: NonNegativeInt | None = None
     """The first picture layers, which run once and are cached. By default all below L_C."""
     cam: bool = True
-    """Turned off, its layers stay where they are and are plain. So for DSF."""
+    """Use CAM. Without it, those L_C layers are plain ones."""
     dsf: bool = True
+    """Use DSF. Without it, those L_D layers are plain ones."""
     sfm: bool = True
+    """Weight DSF's keys and values by their significance, for the text."""
     contrastive: ContrastiveSettings = ContrastiveSettings()
 
     @property

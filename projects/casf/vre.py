@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from common.console import log
-from common.data.pictures import PictureError, crop, open_picture
+from common.data.pictures import PictureError, crop, open_picture, require_raster
 from common.data.record import Record
 from common.data.regions import Array
 from common.data.words import split_words
@@ -100,7 +100,10 @@ class VRE(PicturePreparer[Views]):
             files, name = self._crop_files(record.image.absolute().parent), record.image.stem
             crops += files.detected.get(name, [])[: settings.detected]
             crops += files.matched.get(name, [])[: settings.matched]
-        return Source((record.image, *crops), record.text if self._matcher and not crops else "")
+        return Source(
+            (require_raster(record.image), *crops),
+            record.text if self._matcher and not crops else "",
+        )
 
     def prepare(self, sources: Sequence[Source]) -> list[Views | PictureError]:
         opened: dict[tuple[Path, ...], list[Image.Image]] = {}

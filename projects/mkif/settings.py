@@ -51,8 +51,6 @@ class MKIFSettings(EncoderSettings):
     coarse_weight: NonNegativeFloat = 0.0
     """The weight of a loss on the coarse types, where the data has them."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
-    min_score: float = Field(default=0.0, ge=0, lt=1)
-    """The least probability of a predicted entity's type."""
     dka: DKASettings = DKASettings()
     kdf: KDFSettings = KDFSettings()
 

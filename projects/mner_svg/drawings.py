@@ -66,9 +66,8 @@ class DrawingPreparer(PicturePreparer[Drawing]):
         if not record.has_picture:
             return None
         if record.image is None or record.image.suffix.lower() not in SVG_SUFFIXES:
-            raise InputError(
-                f"MNER-SVG reads .svg and .svgz files, not {record.image or record.regions}."
-            )
+            kind = record.image.suffix if record.image else "VinVL"
+            raise InputError(f"MNER-SVG reads .svg and .svgz files, not {kind} pictures.")
         return Source((record.image,))
 
     def prepare(self, sources: Sequence[Source]) -> list[Drawing | PictureError]:

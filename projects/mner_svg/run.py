@@ -29,6 +29,11 @@ class SVGRun(Run):
         else:
             super().train()
 
+    def evaluate(self, split: str) -> None:
+        if self._llm_alone:
+            raise InputError("The language model alone leaves no model to evaluate: run `fit`.")
+        super().evaluate(split)
+
     def _score_llm(self) -> None:
         data, client = self.data, self.data.client
         if client is None:

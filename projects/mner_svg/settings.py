@@ -36,7 +36,9 @@ class SVGSettings(TaggerSettings):
     structure: bool = True
     """Use V_struct."""
     text_gcn: bool = True
+    """Use the GCN on the dependency graph."""
     region_gcn: bool = True
+    """Use the GCN on the grid of regions."""
     gat_layers: NonNegativeInt = 2
     """With none, the mean of the visual nodes is added to each word."""
     heads: PositiveInt = 12
