@@ -5,6 +5,8 @@ model:
   knowledge_budget: 48
   coarse_weight: 0.5
   min_score: 0.5
+data:
+  knowledge_dropout: 0.1
 optimizer:
   encoder_lr: 5.0e-5
 trainer:

@@ -5,6 +5,7 @@ model:
   knowledge_budget: 32
 data:
   batch_size: 16
+  knowledge_dropout: 0.3
   regions:
     detector: facebook/detr-resnet-50
     encoder: facebook/dinov2-small

@@ -5,6 +5,7 @@ model:
   kdf:
     concepts: 20
 data:
+  knowledge_dropout: 0.1
   regions:
     detector: blobs
     encoder: microsoft/resnet-18
