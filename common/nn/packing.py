@@ -74,9 +74,10 @@ class TextBatcher:
         texts: Sequence[Sequence[str]],
         knowledge: Sequence[str] = (),
         knowledge_budget: int | None = None,
+        prompts: Sequence[Sequence[str]] = (),
     ) -> TextBatch:
-        """Batch each text's words, followed by up to `knowledge_budget` pieces of its knowledge."""
-        return self._lay_out(self.tokenizer(texts, knowledge, knowledge_budget))
+        """Batch each text's words, after its prompt's or before some pieces of its knowledge."""
+        return self._lay_out(self.tokenizer(texts, knowledge, knowledge_budget, prompts))
 
     def _lay_out(self, texts: list[TokenizedText]) -> TextBatch:
         windows = [window for text in texts for window in text.windows]
