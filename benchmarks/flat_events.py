@@ -1,8 +1,8 @@
 """The baseline of event extraction: a plain BERT-CRF whose tags join event type and role.
 
-    python benchmarks/flat_events.py flatten DATA FLAT     writes each element as an entity
-    mmie casf fit --data.root FLAT --data.pictures ignore  without pictures, CASF is a BERT-CRF
-    python benchmarks/flat_events.py compare FLAT_RUN EVENT_RUN
+python benchmarks/flat_events.py flatten DATA FLAT     writes each element as an entity
+mmie casf fit --data.root FLAT --data.pictures ignore  without pictures, CASF is a BERT-CRF
+python benchmarks/flat_events.py compare FLAT_RUN EVENT_RUN
 """
 
 import sys

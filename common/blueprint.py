@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt
 
@@ -24,7 +24,10 @@ class EncoderSettings(Settings):
     short_links: bool = False
     """Read a link as its host's name. The rest of it is noise, and can be half a tweet's pieces."""
     min_score: float = Field(default=0.0, ge=0, lt=1)
-    """The least probability of a prediction. Alone of these, it may change after training."""
+    """The least probability of a prediction. It may change after training."""
+
+    decoding: ClassVar[tuple[str, ...]] = ("min_score",)
+    """The settings on which no weight depends."""
 
 
 class Blueprint(BaseModel):
@@ -39,23 +42,31 @@ class Blueprint(BaseModel):
     def for_training(
         cls, settings: EncoderSettings, records: Sequence[Record], **own_fields: Any
     ) -> Self:
-        types = type_hierarchy(records)
+        types = own_fields.pop("types", None) or type_hierarchy(records)
         log.info(f"{len(types)} types: {some([*types], 8)}")
         reads_knowledge = settings.knowledge_budget != 0 and any(r.knowledge for r in records)
         if not reads_knowledge:
             log.info("Training without knowledge. --data.knowledge or --data.llm.model adds it.")
         return cls(settings=settings, types=types, reads_knowledge=reads_knowledge, **own_fields)
 
+    def data_settings(self) -> dict[str, Any]:
+        """The `--data.*` options that the weights depend on, such as the picture's encoder."""
+        return {}
+
     def text_batch(
-        self, batcher: TextBatcher, records: Sequence[Record], words: Sequence[Sequence[Span]]
+        self,
+        batcher: TextBatcher,
+        records: Sequence[Record],
+        words: Sequence[Sequence[Span]],
+        prompts: Sequence[Sequence[str]] = (),
     ) -> TextBatch:
-        """Each record's words, followed by as much of its knowledge as the model reads."""
+        """Each record's words: after its prompt's, or before the knowledge that the model reads."""
         settings = self.settings
         spelled = [[r.text[a:b] for a, b in own] for r, own in zip(records, words, strict=True)]
         if settings.short_links:
             spelled = [[shorten_link(word) for word in own] for own in spelled]
-        if not self.reads_knowledge:
-            return batcher(spelled)
+        if prompts or not self.reads_knowledge:
+            return batcher(spelled, prompts=prompts)
         knowledge = [condense(r.knowledge or "", settings.knowledge_reasoning) for r in records]
         return batcher(spelled, knowledge, settings.knowledge_budget)
 

@@ -15,8 +15,10 @@ class RecordError(InputError):
         self.record_id = record_id
 
 
-def first_problem(error: ValidationError) -> str:
-    """One line out of pydantic's report."""
+def first_problem(error: Exception) -> str:
+    """One line out of pydantic's report, or another error's message."""
+    if not isinstance(error, ValidationError):
+        return str(error)
     problem = error.errors(include_url=False)[0]
     field = ".".join(map(str, problem["loc"]))
     message = problem["msg"].removeprefix("Value error, ")

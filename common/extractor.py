@@ -2,24 +2,23 @@
 
 import json
 import shutil
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast
+from typing import Any, ClassVar, Generic, Self, cast
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_model
-from torch import Tensor, nn
 from transformers.initialization import no_init_weights
 
 from common.blueprint import Blueprint
 from common.data.batching import Example
-from common.data.record import Record
 from common.errors import InputError
 from common.files import atomic
 from common.knowledge.client import Request
 from common.knowledge.prompts import knowledge_prompt
+from common.learner import Batch, Learner
 from common.model_folder import (
     MANIFEST,
     MODEL_FORMAT,
@@ -30,36 +29,22 @@ from common.model_folder import (
 from common.nn.text_encoder import TextEncoder
 from common.pictures.preparer import PicturePreparer
 
-Batch = TypeVar("Batch")
 
+class Extractor(Learner[Batch], Generic[Batch]):
+    """A whole model. Unless it overrides `untrained`, it is made of a blueprint and an encoder."""
 
-class Extractor(nn.Module, ABC, Generic[Batch]):
-    """A network together with its way from records to tensors and back."""
-
-    project: ClassVar[str]
     blueprint_type: ClassVar[type[Blueprint]]
+    headlines: ClassVar[tuple[str, str]] = ("mner", "triple")
+    """The metric that it is judged by: without boxes, and with them."""
     llm_defaults: ClassVar[Mapping[str, Any]] = {}
     """The paper's settings of the language model, for prediction."""
 
-    blueprint: Blueprint
-    collate: Callable[[Sequence[Example]], Batch]
-    """Holds no weights, so that data loaders' workers can run it."""
-
-    def __init__(self, blueprint: Any, text_encoder: TextEncoder) -> None:
-        super().__init__()
-        self.blueprint = blueprint
+    def __init__(self, blueprint: Any, text_encoder: Any) -> None:
+        super().__init__(blueprint)
 
     @property
     def text_encoder(self) -> TextEncoder:
         return cast(TextEncoder, self.get_submodule("network.text_encoder"))
-
-    @abstractmethod
-    def losses(self, batch: Batch) -> dict[str, Tensor]:
-        """The terms whose sum is minimised."""
-
-    @abstractmethod
-    def extract(self, batch: Batch) -> list[Record]:
-        """The batch's records, with predictions in place of their labels."""
 
     @abstractmethod
     def out_of_reach(self, example: Example) -> list[str]:
@@ -79,6 +64,14 @@ class Extractor(nn.Module, ABC, Generic[Batch]):
         """What a language model is asked about a record."""
         return Request(knowledge_prompt(example.record.text, picture is not None), picture)
 
+    def save_encoders(self, folder: Path) -> None:
+        self.text_encoder.save_config(folder / "text_encoder")
+
+    @classmethod
+    def untrained(cls, blueprint: Any, folder: Path) -> Self:
+        """The model whose encoders `save_encoders` described, to load weights into."""
+        return cls(blueprint, TextEncoder.untrained(folder / "text_encoder"))
+
     def save_helpers(self, folder: Path) -> None:
         """Write the frozen models that are no part of the network, such as a parser."""
 
@@ -90,7 +83,7 @@ class Extractor(nn.Module, ABC, Generic[Batch]):
         with atomic(folder) as draft:
             draft.mkdir()
             save_model(self, str(draft / "model.safetensors"))
-            self.text_encoder.save_config(draft / "text_encoder")
+            self.save_encoders(draft)
             self.save_helpers(draft)
             if preparer:
                 preparer.save(draft / PICTURE_MODELS)
@@ -108,7 +101,7 @@ class Extractor(nn.Module, ABC, Generic[Batch]):
         require_project(cls.project, manifest.get("project"), folder)
         blueprint = cls.blueprint_type.model_validate(manifest["blueprint"])
         with no_init_weights():
-            extractor = cls(blueprint, TextEncoder.untrained(folder / "text_encoder"))
+            extractor = cls.untrained(blueprint, folder)
         try:
             extractor.load_state_dict(load_file(folder / "model.safetensors"))
         except (RuntimeError, SafetensorError) as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from common.data.record import Entity, Record
+from common.data.record import Argument, Entity, Event, Record
 from common.errors import InputError, first_problem
 from common.knowledge.settings import LLMSettings
 from common.model_folder import read_manifest
@@ -16,9 +16,14 @@ from common.model_folder import read_manifest
 if TYPE_CHECKING:
     from common.prediction import Model
 
-__all__ = ["Entity", "InputError", "Record", "load"]
+__all__ = ["Argument", "Entity", "Event", "InputError", "Record", "load"]
 
-PROJECTS = {"mkif": "projects.mkif", "casf": "projects.casf", "mner-svg": "projects.mner_svg"}
+PROJECTS = {
+    "mkif": "projects.mkif",
+    "casf": "projects.casf",
+    "mner-svg": "projects.mner_svg",
+    "military-ee": "projects.military_ee",
+}
 """Each command's package, which has `project.PROJECT` and `extractor.EXTRACTOR`."""
 
 

@@ -70,7 +70,8 @@ def _holds_only_predictions(path: Path) -> bool:
     """Gold labels have no scores."""
     return all(
         isinstance(record, Record)
-        and all(item.score is not None for item in (*record.entities, *record.elements))
+        and all(item.score is not None for item in record.items)
+        and all(event.score is not None for event in record.events)
         for record in read_jsonl(path)
     )
 

@@ -29,6 +29,7 @@ class Draw(NamedTuple):
     record: int
     hide_knowledge: bool = False
     hide_picture: bool = False
+    epoch: int = 0
 
 
 def evaluation_batches(records: Iterable[Record]) -> Iterator[list[Record]]:
@@ -65,12 +66,14 @@ class TrainingBatches:
         return math.ceil(self.record_count / self.world_size / self.batch_size)
 
     def __iter__(self) -> Iterator[list[Draw]]:
-        chance = random.Random(f"{self.seed} {self.current_epoch()}")
+        epoch = self.current_epoch()
+        chance = random.Random(f"{self.seed} {epoch}")
         draws = [
             Draw(
                 index,
                 chance.random() < self.knowledge_dropout,
                 chance.random() < self.picture_dropout,
+                epoch,
             )
             for index in chance.sample(range(self.record_count), self.record_count)
         ]

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
+from zipfile import BadZipFile
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
-from common.data.lines import numbered_lines
+from common.data.lines import first_line, numbered_lines
 from common.data.record import Argument, Box, Event, PictureObject, Record
 from common.errors import InputError, first_problem
 from common.files import atomic
@@ -59,10 +61,27 @@ def fixed_split(record: Record) -> str:
     return {0: "test", 1: "dev"}.get(int(record.id or 0) % 7, "train")
 
 
+def add_classes(records: Iterable[Record], workbook: Path) -> None:
+    """Give arguments their equipment class, by their words: some of the sheet's offsets are off."""
+    import openpyxl
+
+    try:
+        with closing(openpyxl.load_workbook(workbook, read_only=True)) as book:
+            rows = [
+                [str(cell or 0).strip() for cell in row] for row in book["train_content"].values
+            ]
+        classes = {(id_, words): name for id_, *_, words, name in rows}
+    except (BadZipFile, KeyError, ValueError) as error:
+        raise InputError(f"{workbook} is not the contest's sheet of classes: {error}") from error
+    for record in records:
+        for argument in record.arguments:
+            argument.class_ = classes.get((str(record.id), record.covered(argument).strip()))
+
+
 def is_submission(path: Path) -> bool:
     if not path.is_file():  # a pipe can be read only once
         return False
-    first = next((line for _, line in numbered_lines(path) if line.strip()), None)
+    first = first_line(path)
     return bool(_ROW.fullmatch(first)) if first else path.suffix.lower() == ".txt"
 
 
@@ -74,8 +93,7 @@ def read_submission(path: Path, texts: Sequence[Record]) -> list[Record]:
             if line.strip():
                 _add_row(records, line)
         except ValueError as error:
-            problem = first_problem(error) if isinstance(error, ValidationError) else error
-            raise InputError(f"{path}, line {number}: {problem}") from error
+            raise InputError(f"{path}, line {number}: {first_problem(error)}") from error
     return list(records.values())
 
 

@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 
 from common.console import some
 from common.data.reading import Splits
-from common.data.record import Entity, Record
+from common.data.record import Record
 from common.data.words import WordIndex, split_words
 
 
@@ -54,7 +54,7 @@ def counts(records: Sequence[Record]) -> dict[str, int]:
 
 def problems(splits: Splits) -> Iterator[str]:
     """What is readable, but would stop a run or bear on its scores."""
-    trained = {entity.type for record in splits.get("train", []) for entity in _items(record)}
+    trained = {entity.type for record in splits.get("train", []) for entity in record.items}
     for name, records in splits.items():
         if not records:
             yield f"{name}: no records"
@@ -69,7 +69,7 @@ def problems(splits: Splits) -> Iterator[str]:
             "records with overlapping entities": [r.id for r in records if _overlaps(r)],
             "records with a box that no mention owns": [r.id for r in records if r.objects],
             "records with boxes but no picture": [
-                r.id for r in records if not r.has_picture and any(e.boxes for e in _items(r))
+                r.id for r in records if not r.has_picture and any(e.boxes for e in r.items)
             ],
             "records with boxes in 0..1 rather than pixels": [
                 r.id for r in records if has_relative_boxes(r)
@@ -83,7 +83,7 @@ def problems(splits: Splits) -> Iterator[str]:
                 }
             ),
             "types that the train split lacks": sorted(
-                {e.type for r in records for e in _items(r)} - trained if trained else ()
+                {e.type for r in records for e in r.items} - trained if trained else ()
             ),
         }
         for problem, names in found.items():
@@ -96,16 +96,12 @@ def problems(splits: Splits) -> Iterator[str]:
 
 
 def has_relative_boxes(record: Record) -> bool:
-    return any(max(box) <= 1 for item in _items(record) for box in item.boxes)
-
-
-def _items(record: Record) -> list[Entity]:
-    return [*record.entities, *record.elements]
+    return any(max(box) <= 1 for item in record.items for box in item.boxes)
 
 
 def _cuts_a_word(record: Record) -> bool:
     index = WordIndex(split_words(record.text))
-    return any(index.find(entity.start, entity.end) is None for entity in _items(record))
+    return any(index.find(entity.start, entity.end) is None for entity in record.items)
 
 
 def _overlaps(record: Record) -> bool:

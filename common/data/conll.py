@@ -7,7 +7,7 @@ from importlib.resources.abc import Traversable
 
 from pydantic import ValidationError
 
-from common.data.lines import numbered_lines
+from common.data.lines import first_line, numbered_lines
 from common.data.record import Entity, Record
 from common.errors import InputError, RecordError, first_problem
 
@@ -44,7 +44,7 @@ def read_blocks(path: Traversable) -> Iterator[Block]:
 
 def is_conll(path: Traversable) -> bool:
     """By its first line: a header, or a word and its tags."""
-    first = next((line for _, line in numbered_lines(path) if line.strip()), "")
+    first = first_line(path)
     _, *tags = first.split() or [""]
     return first.startswith((_HEADER, "-DOCSTART-")) or (
         bool(tags) and all(map(_TAG.fullmatch, tags))

@@ -1,20 +1,16 @@
-"""The base DataModule: a dataset folder in, batches of prepared examples out."""
+"""The base DataModule: a dataset folder in, prepared splits out."""
 
 import random
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
-from lightning import LightningDataModule
-from torch.utils.data import DataLoader, Dataset
 
 from common.console import log, some
-from common.data.batching import FILLER, Draw, Example, TrainingBatches, evaluation_batches
+from common.data.batching import Example
 from common.data.check import has_relative_boxes
+from common.data.loaders import Loaders, PreparedSplit
 from common.data.reading import Splits, read_dataset
 from common.data.record import Record
 from common.data.settings import DataSettings
@@ -23,46 +19,31 @@ from common.extractor import Extractor
 from common.knowledge.client import KnowledgeClient, Prompt, Request
 from common.knowledge.files import KnowledgeFile
 from common.knowledge.prompts import knowledge_prompt
-from common.nn.hardware import to_device
+from common.model_folder import PICTURE_MODELS
 from common.nn.text_encoder import TextEncoder
 from common.pictures.cache import cache_pictures, load_cached
 from common.pictures.preparer import PicturePreparer, text_only
+from common.ranks import ALONE, Ranks
 
 MOST_UNUSABLE_PICTURES = 0.2
 LEAST_KNOWLEDGE_COVERAGE = 0.5
 
 
-@dataclass
-class PreparedSplit(Dataset[Example]):
-    records: list[Record]
-    picture_files: list[Path | None]
-    picture_type: type[Any] = object
+class RecordDataModule(Loaders, ABC):
+    """`init_from` is the folder of the model that training starts from, if there is one."""
 
-    def __len__(self) -> int:
-        return len(self.records)
-
-    def __getitem__(self, draw: Draw | int | None) -> Example:
-        if draw is None:
-            return FILLER
-        index, hide_knowledge, hide_picture = Draw(draw) if isinstance(draw, int) else draw
-        record, file = self.records[index], self.picture_files[index]
-        return Example(
-            record.replace(knowledge=None) if hide_knowledge else record,
-            load_cached(self.picture_type, file) if file and not hide_picture else None,
-        )
-
-
-class RecordDataModule(LightningDataModule, ABC):
-    """Prepare it, then set `collate` from the model, before asking for a loader."""
-
-    def __init__(self, settings: DataSettings, root: Path, seed: int) -> None:
-        super().__init__()
-        self.settings, self.root, self.seed = settings, root, seed
-        self.splits: dict[str, PreparedSplit] = {}
+    def __init__(
+        self,
+        settings: DataSettings,
+        root: Path,
+        seed: int,
+        ranks: Ranks = ALONE,
+        init_from: Path | None = None,
+    ) -> None:
+        super().__init__(settings, seed, {})
+        self.root, self.ranks, self.init_from = root, ranks, init_from
         self.preparer: PicturePreparer[Any] | None = None
-        self.first_epoch = 0
         self.client = KnowledgeClient(settings.llm) if settings.llm.model else None
-        self.collate: Callable[[Sequence[Example]], Any] = list
 
     @abstractmethod
     def build_preparer(
@@ -71,27 +52,45 @@ class RecordDataModule(LightningDataModule, ABC):
         """The frozen models that pictures go through, given the model's settings."""
 
     @abstractmethod
-    def build_extractor(self, settings: Any, text_encoder: TextEncoder) -> Extractor[Any]:
+    def build_extractor(self, settings: Any, text_encoder: Any) -> Extractor[Any]:
         """A new model, shaped by the prepared training split: its labels, its features."""
 
     def knowledge_request(self, example: Example, picture: Path | None) -> Request:
         """What a language model is asked about a record."""
         return Request(knowledge_prompt(example.record.text, picture is not None), picture)
 
-    def check_text_encoder(self, settings: Any, encoder: TextEncoder) -> None:
-        """Refuse an encoder that the model cannot use, before the wait for the preparation."""
+    def before_preparing(self, settings: Any, encoder: TextEncoder) -> None:
+        """Load or refuse what the model needs, so that a mistake shows before the long wait."""
 
     def picture_facts(self, split: str) -> list[str]:
         """What a user should know of a split's prepared pictures."""
         return []
 
-    def prepare_training(self, model: Any, device: torch.device) -> None:
-        """Read every split, and compute or fetch what is not cached. Cheap checks come first."""
+    @property
+    def model_preparer(self) -> PicturePreparer[Any] | None:
+        """The one that is saved with the model."""
+        return self.preparer
+
+    def inherited(self, part: str = PICTURE_MODELS) -> Path | None:
+        """That part of the folder of the model that training starts from, if it has it."""
+        path = self.init_from and self.init_from / part
+        return path if path and path.exists() else None
+
+    def read_training(self) -> Splits:
         splits = self.read("train", "dev")
         if (few := self.settings.training_records) and few < len(splits["train"]):
             splits["train"] = random.Random(self.seed).sample(splits["train"], few)
-        if not any(record.entities for record in splits["train"]):
-            raise InputError(f"The train split of {self.root} has no entities.")
+        return splits
+
+    def require_labels(self, training: list[Record]) -> None:
+        if not any(record.entities for record in training):
+            hint = " For its events, use military-ee." if any(r.events for r in training) else ""
+            raise InputError(f"The train split of {self.root} has no entities.{hint}")
+
+    def prepare_training(self, model: Any, device: torch.device) -> None:
+        """Read every split, and compute or fetch what is not cached. Cheap checks come first."""
+        splits = self.read_training()
+        self.require_labels(splits["train"])
         if self.settings.pictures != "ignore":
             self._require_pictures(splits["train"])
             self.preparer = self.build_preparer(model, splits["train"], device)
@@ -142,12 +141,12 @@ class RecordDataModule(LightningDataModule, ABC):
 
     def _with_pictures(self, name: str, records: list[Record]) -> PreparedSplit:
         if (preparer := self.preparer) is None:
-            return PreparedSplit(records, [None] * len(records))
+            return PreparedSplit.of_texts(records)
         try:
             sources = [preparer.source(record) for record in records]
         except InputError as error:
             raise InputError(f"{self.root}, {name} split: {error}") from error
-        files, faults = cache_pictures(preparer, filter(None, sources), name)
+        files, faults = cache_pictures(preparer, filter(None, sources), name, self.ranks)
         _report_unusable(
             name, [*dict.fromkeys(faults.values())], len({source.files for source in files})
         )
@@ -164,55 +163,9 @@ class RecordDataModule(LightningDataModule, ABC):
     def _write_knowledge(self, client: KnowledgeClient, prompt: Prompt) -> None:
         """One job for all splits, so that the count of requests is said once and in full."""
         examples = (split[index] for split in self.splits.values() for index in range(len(split)))
-        known = iter(client.add_knowledge(examples, prompt))
+        known = iter(self.ranks.from_first(lambda: client.add_knowledge(examples, prompt)))
         for split in self.splits.values():
             split.records = [next(known) for _ in split.records]
-
-    def train_dataloader(self) -> DataLoader[Example]:
-        assert self.trainer
-        trainer = self.trainer
-        batches = TrainingBatches(
-            record_count=len(self.splits["train"]),
-            batch_size=self.settings.batch_size,
-            knowledge_dropout=self.settings.knowledge_dropout,
-            picture_dropout=self.settings.picture_dropout,
-            seed=self.seed,
-            # Workers fetch their first batches before Lightning has restored a resumed epoch.
-            current_epoch=lambda: max(trainer.current_epoch, self.first_epoch),
-            rank=trainer.global_rank,
-            world_size=trainer.world_size,
-        )
-        return self._loader("train", batches)
-
-    def val_dataloader(self) -> DataLoader[Example]:
-        return self._evaluation_loader("dev")
-
-    def test_dataloader(self) -> DataLoader[Example]:
-        return self._evaluation_loader("test")
-
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, _: int) -> Any:
-        return to_device(batch, device)
-
-    def _evaluation_loader(self, split: str) -> DataLoader[Example]:
-        """Whole batches are dealt to the ranks: each record counts once, in the same company."""
-        assert self.trainer
-        edges = accumulate(map(len, evaluation_batches(self.splits[split].records)), initial=0)
-        batches: list[Sequence[int | None]] = [range(start, end) for start, end in pairwise(edges)]
-        batches += [[None]] * (-len(batches) % self.trainer.world_size)
-        return self._loader(split, batches[self.trainer.global_rank :: self.trainer.world_size])
-
-    def _loader(self, split: str, batches: Any) -> DataLoader[Example]:
-        assert self.trainer
-        workers = self.settings.workers
-        if workers is None:
-            workers = 2 if self.trainer.strategy.root_device.type == "cuda" else 0
-        return DataLoader(
-            self.splits[split],
-            batch_sampler=batches,
-            collate_fn=self.collate,
-            num_workers=workers,
-            generator=torch.Generator(),  # or starting an epoch would draw from dropout's stream
-        )
 
 
 def _with_knowledge_file(splits: Splits, path: Path) -> Splits:

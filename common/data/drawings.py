@@ -55,7 +55,7 @@ DRAWINGS = {
     "kite": "polygon 5 0 8.5 3.5 5 10 1.5 3.5",
 }
 _SUBJECTS = [kind for kind in DRAWINGS if kind in _COARSE_TYPES]
-_SCENERY = [kind for kind in DRAWINGS if kind not in _COARSE_TYPES]
+_SCENERY = [strokes for kind, strokes in DRAWINGS.items() if kind not in _COARSE_TYPES]
 
 
 Painter = Callable[[str, Path, random.Random], Box | None]
@@ -67,7 +67,7 @@ def write_sample(folder: Path, paint: Painter | None = None, suffix: str = ".png
     (folder / "images").mkdir(parents=True)
     for split, size in SPLIT_SIZES.items():
         images = [folder / f"images/{split}{number}{suffix}" for number in range(size)]
-        records = [_record(image, paint or _draw_picture, chance) for image in images]
+        records = [_record(image, paint or _draw_subject, chance) for image in images]
         write_jsonl(records, folder / f"{split}.jsonl")
 
 
@@ -89,15 +89,19 @@ def _record(image: Path, paint: Painter, chance: random.Random) -> Record:
     return Record(id=image.stem, text=text, image=image, knowledge=knowledge, entities=entities)
 
 
-def _draw_picture(subject: str, path: Path, chance: random.Random) -> Box:
-    """Draw the subject and some scenery, each in a cell of its own. Returns the subject's box."""
+def _draw_subject(subject: str, path: Path, chance: random.Random) -> Box:
+    return draw_picture([DRAWINGS[subject]], path, chance)[0]
+
+
+def draw_picture(subjects: list[str], path: Path, chance: random.Random) -> list[Box]:
+    """Draw the subjects and some scenery, each in a cell of its own. Gives the subjects' boxes."""
     ground = chance.choice(_GROUNDS)
     picture = Image.new("RGB", (_WIDTH, _HEIGHT), ground)
     cells = [(x, y) for x in range(0, _WIDTH, _CELL) for y in range(0, _HEIGHT, _CELL)]
-    kinds = [subject, *chance.choices(_SCENERY, k=chance.randint(1, 3))]
-    boxes = []
-    for kind, (x, y) in zip(kinds, chance.sample(cells, len(kinds)), strict=True):
-        shape = _shape(kind, chance.randint(50, 88), mirrored=chance.random() < 0.5)
+    drawn = [*subjects, *chance.choices(_SCENERY, k=chance.randint(1, 3))]
+    boxes: list[Box] = []
+    for strokes, (x, y) in zip(drawn, chance.sample(cells, len(drawn)), strict=True):
+        shape = _shape(strokes, chance.randint(50, 88), mirrored=chance.random() < 0.5)
         left, top = (
             x + chance.randint(4, _CELL - 4 - shape.width),
             y + chance.randint(4, _CELL - 4 - shape.height),
@@ -105,15 +109,15 @@ def _draw_picture(subject: str, path: Path, chance: random.Random) -> Box:
         picture.paste(chance.choice(INKS), (left, top), shape)
         boxes.append((left, top, left + shape.width, top + shape.height))
     picture.save(path)
-    return boxes[0]
+    return boxes[: len(subjects)]
 
 
-def _shape(kind: str, size: int, mirrored: bool) -> Image.Image:
+def _shape(strokes: str, size: int, mirrored: bool) -> Image.Image:
     """The drawing as a mask, cropped to its ink."""
     oversampling = 3
     mask = Image.new("L", (size * oversampling, size * oversampling))
     pen = ImageDraw.Draw(mask)
-    for stroke, *points in map(str.split, DRAWINGS[kind].split(",")):
+    for stroke, *points in map(str.split, strokes.split(",")):
         draw = pen.ellipse if stroke == "hole" else getattr(pen, stroke)
         draw(
             [float(point) * mask.width / 10 for point in points],

@@ -3,20 +3,18 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from pydantic import ValidationError
 from pydantic_core import from_json
 
 from common.data.ccks import TEXT_FIELD, from_ccks
 from common.data.jsonl import from_fields, locate_paths
 from common.data.layout import NamedPictures
-from common.data.lines import numbered_lines
+from common.data.lines import first_line, numbered_lines
 from common.data.record import Record
 from common.errors import InputError, RecordError, first_problem
 
 
 def is_json_array(path: Path) -> bool:
-    first = next((line.lstrip() for _, line in numbered_lines(path) if line.strip()), "")
-    return first.startswith("[")
+    return first_line(path).lstrip().startswith("[")
 
 
 def read_json_array(path: Path, labels: bool = True) -> Iterator[Record | RecordError]:
@@ -34,6 +32,5 @@ def read_json_array(path: Path, labels: bool = True) -> Iterator[Record | Record
             else:
                 yield locate_paths(from_fields(item, labels), path.parent)
         except ValueError as error:
-            problem = first_problem(error) if isinstance(error, ValidationError) else error
             known_id = str(item["id"]) if isinstance(item, dict) and "id" in item else None
-            yield RecordError(f"{path}, item {number}: {problem}", known_id)
+            yield RecordError(f"{path}, item {number}: {first_problem(error)}", known_id)

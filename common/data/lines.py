@@ -14,3 +14,8 @@ def numbered_lines(path: Traversable) -> Iterator[tuple[int, str]]:
                 yield number, line.rstrip("\n")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def first_line(path: Traversable) -> str:
+    """The first that is not blank, by which a format is told."""
+    return next((line for _, line in numbered_lines(path) if line.strip()), "")

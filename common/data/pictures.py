@@ -1,10 +1,11 @@
 """Raster pictures, opened as a viewer would show them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from common.errors import InputError
 from common.svg.document import SVG_SUFFIXES
@@ -23,16 +24,29 @@ def require_raster(path: Path) -> Path:
     return path
 
 
-def open_picture(path: Path) -> Image.Image:
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path, formats=_FORMATS) as stored:
             if stored.width * stored.height > MAX_PIXELS:
                 raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
-            return as_displayed(stored)
+            yield stored
     except FileNotFoundError as error:
         raise PictureError(f"{path} is missing") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise PictureError(f"{path} cannot be read as a picture: {error}") from error
+
+
+def open_picture(path: Path) -> Image.Image:
+    with _opened(path) as stored:
+        return as_displayed(stored)
+
+
+def displayed_size(path: Path) -> tuple[int, int]:
+    """Width and height, from the file's header."""
+    with _opened(path) as stored:
+        lies_on_its_side = stored.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return (stored.height, stored.width) if lies_on_its_side else stored.size
 
 
 def as_displayed(picture: Image.Image) -> Image.Image:

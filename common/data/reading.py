@@ -5,13 +5,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from common.data.ccks import fixed_split
+from common.data.ccks import add_classes, fixed_split
 from common.data.conll import is_conll, read_conll
 from common.data.json_array import is_json_array, read_json_array
 from common.data.jsonl import read_jsonl
 from common.data.layout import JSONL_SUFFIXES, SPLIT_NAMES, Companions, Granularity, find_splits
 from common.data.lines import numbered_lines
 from common.data.record import Record
+from common.data.yolo import read_yolo, yolo_splits
 from common.errors import InputError, RecordError, first_problem
 
 Splits = dict[str, list[Record]]
@@ -44,7 +45,11 @@ def read_records(path: Path) -> list[Record]:
 def read_dataset(root: Path, granularity: Granularity = "fine") -> Splits:
     if (contest := root / "train/train.json").is_file() and not any(root.glob("train.*")):
         records = read_records(contest)
+        if (workbook := root / "argument_types.xlsx").is_file():
+            add_classes(records, workbook)
         return {name: [r for r in records if fixed_split(r) == name] for name in SPLIT_NAMES}
+    if folders := yolo_splits(root):
+        return {name: read_yolo(root, *pair) for name, pair in folders.items()}
     splits = {name: read_records(path) for name, path in find_splits(root, granularity).items()}
     if granularity == "coarse":
         for entity in (e for records in splits.values() for r in records for e in r.entities):

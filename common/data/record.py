@@ -38,7 +38,12 @@ _EMPTY_IS_NULL = BeforeValidator(lambda value: value or None if isinstance(value
 class _Open(BaseModel):
     """Fields that we do not know pass through."""
 
-    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="allow", coerce_numbers_to_str=True, serialize_by_alias=True, validate_by_name=True
+    )
+
+    def replace(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
 
 
 class Mention(_Open):
@@ -60,10 +65,13 @@ class Entity(Mention):
 
 class Argument(Mention):
     role: str
+    class_: Annotated[str | None, Field(alias="class")] = None
+    """The kind of thing that it names, such as a boat."""
 
 
 class Event(_Open):
     type: str
+    score: float | None = None
     trigger: Mention | None = None
     arguments: Annotated[list[Argument], _NULL_IS_EMPTY] = Field(default_factory=list)
 
@@ -115,7 +123,7 @@ class Record(_Open):
         """The events' arguments as entities, typed by event and role, which is how they score."""
         return [
             Entity(
-                **argument.model_dump(include=set(Mention.model_fields)),
+                **{name: getattr(argument, name) for name in Mention.model_fields},
                 type=f"{event.type}: {argument.role}",
                 coarse_type=event.type,
             )
@@ -123,8 +131,17 @@ class Record(_Open):
             for argument in event.arguments
         ]
 
-    def replace(self, **fields: Any) -> Self:
-        return self.model_copy(update=fields)
+    @property
+    def arguments(self) -> list[Argument]:
+        return [argument for event in self.events for argument in event.arguments]
+
+    @property
+    def items(self) -> list[Entity]:
+        """All that is scored."""
+        return [*self.entities, *self.elements]
+
+    def covered(self, mention: Mention) -> str:
+        return self.text[mention.start : mention.end]
 
     def warn(self, warning: str) -> Self:
         return self.replace(warnings=[*(self.warnings or []), warning])

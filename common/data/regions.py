@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from common.data.pictures import PictureError
 from common.data.record import Box
 
 Array = NDArray[Any]
+GEOMETRY_SIZE = 8
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,27 @@ class Regions:
     @property
     def for_concepts(self) -> Array:
         return self.features if self.concept_features is None else self.concept_features
+
+    @property
+    def geometry(self) -> Array:
+        """`[regions, 8]`: corners, sides and area as shares of the picture, and confidence."""
+        corners = self.boxes / np.tile(self.size, 2)
+        sides = corners[:, 2:] - corners[:, :2]
+        return np.column_stack([corners, sides, sides.prod(1), self.scores])
+
+
+def region_mask(pictures: Sequence[Regions | None]) -> Array:
+    """`[pictures, regions]`, at least one column wide."""
+    counts = np.array([len(regions.boxes) if regions else 0 for regions in pictures])
+    return np.arange(max(1, counts.max())) < counts[:, None]
+
+
+def padded_regions(parts: Sequence[Array], mask: Array, size: int) -> Array:
+    """Each present picture's `[regions, size]`, laid out as `[pictures, regions, size]`."""
+    array = np.zeros((*mask.shape, size), np.float32)
+    if parts:
+        array[mask] = np.concatenate(parts)
+    return array
 
 
 def read_vinvl(path: Path, max_regions: int) -> Regions:

@@ -23,6 +23,10 @@ def split_words(text: str) -> list[Span]:
     return [match.span() for match in _WORD.finditer(text)]
 
 
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
 def shorten_link(word: str) -> str:
     """A link's host, and any other word as it is."""
     return word.split("/")[2] or word if word.startswith(("http://", "https://")) else word

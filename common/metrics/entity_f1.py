@@ -8,25 +8,23 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from common.data.record import Record
-from common.metrics.matching import CRITERIA, DEFAULT_RULES, Counts, Rules, record_counts
+from common.metrics.matching import CRITERIA, DEFAULT_RULES, Counts, Criterion, Rules, total_counts
 
 
 class EntityF1(Metric):
-    """Micro-averaged F1 of one of `CRITERIA`, such as `mner`, summed over processes."""
+    """Micro-averaged F1 of a criterion, or of one named in `CRITERIA`, summed over processes."""
 
     higher_is_better = True
     full_state_update = False
     tally: Tensor
 
-    def __init__(self, name: str, rules: Rules = DEFAULT_RULES, **kwargs: Any) -> None:
+    def __init__(self, name: str | Criterion, rules: Rules = DEFAULT_RULES, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.criterion, self.rules = CRITERIA[name], rules
+        self.criterion, self.rules = CRITERIA[name] if isinstance(name, str) else name, rules
         self.add_state("tally", torch.zeros(3, dtype=torch.long), dist_reduce_fx="sum")
 
     def update(self, predictions: Sequence[Record], gold: Sequence[Record]) -> None:
-        total = Counts()
-        for expected, predicted in zip(gold, predictions, strict=True):
-            total.add(record_counts(expected, predicted, self.criterion, self.rules))
+        total = total_counts(gold, predictions, self.criterion, self.rules)
         self.tally += self.tally.new_tensor(total.as_tuple())
 
     def compute(self) -> Tensor:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from common.errors import InputError, first_problem
 from common.files import write_text
@@ -55,5 +55,4 @@ def _read(run: Path) -> ScoredRun:
         facts, counts = (json.loads((run / f).read_bytes()) for f in (EVALUATION_FILE, COUNTS_FILE))
         return ScoredRun(**facts, folder=run, counts=counts)
     except (ValueError, TypeError) as error:
-        problem = first_problem(error) if isinstance(error, ValidationError) else error
-        raise InputError(f"The scores in {run} are damaged: {problem}") from error
+        raise InputError(f"The scores in {run} are damaged: {first_problem(error)}") from error

@@ -1,8 +1,9 @@
 """The matching core: how many of a record's predictions are right."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Literal
 
 from common.data.record import Box, Entity, Record
@@ -10,6 +11,7 @@ from common.data.record import Box, Entity, Record
 IOU_THRESHOLD = 0.5
 
 Boxes = frozenset[Box]
+ENTITIES, ELEMENTS = attrgetter("entities"), attrgetter("elements")
 
 
 @dataclass(slots=True)
@@ -59,11 +61,8 @@ class Criterion:
     box: bool
     answer_no_box: bool = False
     """Score the predictions as if none had a box: the floor that grounding has to beat."""
-    events: bool = False
-    """Compare the events' elements rather than the entities."""
-
-    def items(self, record: Record) -> list[Entity]:
-        return record.elements if self.events else record.entities
+    items: Callable[[Record], list[Entity]] = ENTITIES
+    """What of a record is compared."""
 
 
 CRITERIA = {
@@ -71,9 +70,9 @@ CRITERIA = {
     "eeg": Criterion(type=False, box=True),
     "triple": Criterion(type=True, box=True),
     "triple_no_box": Criterion(type=True, box=True, answer_no_box=True),
-    "event_text": Criterion(type=True, box=False, events=True),
-    "event_element": Criterion(type=True, box=True, events=True),
-    "event_element_no_box": Criterion(type=True, box=True, answer_no_box=True, events=True),
+    "event_text": Criterion(type=True, box=False, items=ELEMENTS),
+    "event_element": Criterion(type=True, box=True, items=ELEMENTS),
+    "event_element_no_box": Criterion(type=True, box=True, answer_no_box=True, items=ELEMENTS),
 }
 DEFAULT_RULES = Rules()
 
@@ -83,15 +82,13 @@ def metrics_for(gold: Sequence[Record]) -> list[str]:
     entities = [entity for record in gold for entity in record.entities]
     events = [event for record in gold for event in record.events]
     arguments = [argument for event in events for argument in event.arguments]
-    applies = {
-        (False, False): bool(entities) or not events,
-        (False, True): any(entity.boxes for entity in entities),
-        (True, False): bool(events),
-        (True, True): any(argument.boxes for argument in arguments),
+    applies: dict[tuple[object, bool], bool] = {
+        (ENTITIES, False): bool(entities) or not events,
+        (ENTITIES, True): any(entity.boxes for entity in entities),
+        (ELEMENTS, False): bool(events),
+        (ELEMENTS, True): any(argument.boxes for argument in arguments),
     }
-    return [
-        name for name, criterion in CRITERIA.items() if applies[criterion.events, criterion.box]
-    ]
+    return [name for name, criterion in CRITERIA.items() if applies[criterion.items, criterion.box]]
 
 
 def iou(a: Sequence[float], b: Sequence[float], inclusive_pixels: bool = False) -> float:
@@ -139,6 +136,18 @@ def record_counts(
     total = Counts()
     for _, counts in match_record(gold, predicted, criterion, rules):
         total.add(counts)
+    return total
+
+
+def total_counts(
+    gold: Iterable[Record],
+    predictions: Iterable[Record],
+    criterion: Criterion,
+    rules: Rules = DEFAULT_RULES,
+) -> Counts:
+    total = Counts()
+    for expected, predicted in zip(gold, predictions, strict=True):
+        total.add(record_counts(expected, predicted, criterion, rules))
     return total
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rich.table import Table
+from rich.table import Column, Table
 
 from common.console import some
 from common.data.record import Record
@@ -56,7 +56,7 @@ def score(pairs: Sequence[Pair], rules: Rules = DEFAULT_RULES) -> dict[str, Scor
         entity.type: entity.coarse_type
         for side in (1, 0)  # the gold's hierarchy wins
         for pair in pairs
-        for entity in (*pair[side].entities, *pair[side].elements)
+        for entity in pair[side].items
         if entity.coarse_type
     }
     scores = {name: Score() for name in metrics_for([gold for gold, _ in pairs])}
@@ -89,11 +89,11 @@ def tables(scores: Mapping[str, Score], by_type: bool = False) -> list[Table]:
             parts.append((f"{name} by type", dict(sorted(result.by_type.items()))))
             parts.append((f"{name} by coarse type", dict(sorted(result.by_coarse_type.items()))))
     parts.append(("metric", {name: result.total for name, result in scores.items()}))
-    return [_table(heading, rows) for heading, rows in parts if rows]
+    return [counts_table(heading, rows) for heading, rows in parts if rows]
 
 
-def _table(heading: str, rows: Mapping[str, Counts]) -> Table:
-    table = Table(heading)
+def counts_table(heading: str, rows: Mapping[str, Counts]) -> Table:
+    table = Table(Column(heading, no_wrap=True))
     for column in ("precision", "recall", "F1", "correct", "predicted", "gold"):
         table.add_column(column, justify="right")
     for name, counts in rows.items():

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 OUTSIDE = 0
-_FORBIDDEN = -1e4  # not -inf, whose gradient would be NaN
+FORBIDDEN = -1e4  # not -inf, whose gradient would be NaN
 
 
 class TaggedSpan(NamedTuple):
@@ -90,7 +90,7 @@ class CRF(nn.Module):
         # After the shift the entity's own steps score zero. What follows it is any tag but an I.
         following = (last + 1).clamp(max=mask.shape[1] - 1)
         ways_on = transitions[last_tag] + suffixes[record, following]
-        after = ways_on.masked_fill(~self.may_start, _FORBIDDEN).logsumexp(-1)
+        after = ways_on.masked_fill(~self.may_start, FORBIDDEN).logsumexp(-1)
         after = after.masked_fill(last + 1 == mask.sum(1)[record], 0)
         total = prefixes[record, -1].logsumexp(-1)
         confidence = (prefixes[record, first, begin_tag] + after - total).exp().clamp(max=1)
@@ -105,9 +105,9 @@ class CRF(nn.Module):
         """The emissions with the start and end scores folded in, and the allowed transitions."""
         position = torch.arange(mask.shape[1], device=mask.device)[:, None]
         is_last = position == mask.sum(1)[:, None, None] - 1
-        start = self.start.masked_fill(~self.may_start, _FORBIDDEN)
+        start = self.start.masked_fill(~self.may_start, FORBIDDEN)
         scores = emissions.float() + (position == 0) * start + is_last * self.end
-        return scores, self.transitions.masked_fill(~self.may_follow, _FORBIDDEN)
+        return scores, self.transitions.masked_fill(~self.may_follow, FORBIDDEN)
 
     @staticmethod
     def _steps(scores: Tensor, transitions: Tensor, tags: Tensor) -> Tensor:

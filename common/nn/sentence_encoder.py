@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from common.data.words import split_words
+from common.data.words import words_of
 from common.nn.hardware import to_device
 from common.nn.pretrained import loading, weights_hash
 from common.nn.text_encoder import TextEncoder, masked_mean
@@ -26,7 +26,7 @@ class SentenceEncoder:
     def __call__(self, texts: Sequence[str]) -> Tensor:
         """`[texts, size]` on the CPU: the mean of each one's states, at unit length."""
         encoder, means = self._encoder, [torch.empty(0, self._encoder.hidden_size)]
-        words = [[text[start:end] for start, end in split_words(text)] for text in texts]
+        words = [words_of(text) for text in texts]
         for start in range(0, len(words), _TEXTS_PER_PASS):
             batch = to_device(encoder.batcher(words[start : start + _TEXTS_PER_PASS]), self._device)
             states = encoder.windows(encoder.rows(batch), batch)

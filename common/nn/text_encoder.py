@@ -1,16 +1,19 @@
 """The text encoder that all projects share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 
+from common.data.words import words_of
 from common.errors import InputError
 from common.nn import attention
 from common.nn.dropout import speed_up_dropout
+from common.nn.hardware import to_device
 from common.nn.packing import TextBatch, TextBatcher
 from common.nn.pretrained import load_pretrained, loading
 from common.nn.tokenizer import WindowTokenizer
@@ -18,6 +21,7 @@ from common.nn.tokenizer import WindowTokenizer
 # The families for which a test shows that packed rows give the states of each text alone.
 PACKED_FAMILIES = ("bert", "ernie", "roberta", "xlm-roberta", "camembert")
 MAX_WINDOW = 512
+_VECTORS_PER_PASS = 64
 
 
 @dataclass
@@ -84,8 +88,25 @@ class TextEncoder(nn.Module):
         self.config.save_pretrained(folder)
         self.batcher.tokenizer.save(folder)
 
+    @property
+    def piece_embeddings(self) -> nn.Embedding:
+        return cast(PreTrainedModel, self.model).get_input_embeddings()  # type: ignore[return-value]
+
     def forward(self, batch: TextBatch) -> TextStates:
         return self.unpack(self.rows(batch), batch)
+
+    @torch.no_grad()
+    def vectors(self, texts: Sequence[str]) -> Tensor:
+        """`[texts, hidden]`: the mean of each short text's states, without dropout."""
+        was_training, device = self.training, next(self.parameters()).device
+        self.eval()
+        means = [torch.zeros(0, self.hidden_size, device=device)]
+        for start in range(0, len(texts), _VECTORS_PER_PASS):
+            words = [words_of(text) for text in texts[start : start + _VECTORS_PER_PASS]]
+            states = self(to_device(self.batcher(words), device))
+            means.append(masked_mean(states.text.float(), states.text_mask))
+        self.train(was_training)
+        return torch.cat(means)
 
     def rows(self, batch: TextBatch) -> Tensor:
         """The last layer's `[rows, width, hidden]`."""

@@ -16,28 +16,36 @@ from common.console import log, progress
 from common.data.pictures import PictureError
 from common.files import atomic, cache_folder, content_hash
 from common.pictures.preparer import PicturePreparer, Prepared, Source
+from common.ranks import ALONE, Ranks
 
 
 def cache_pictures(
-    preparer: PicturePreparer[Any], sources: Iterable[Source], title: str
+    preparer: PicturePreparer[Any], sources: Iterable[Source], title: str, ranks: Ranks = ALONE
 ) -> tuple[dict[Source, Path], dict[Source, str]]:
     """Prepare what is not cached yet. Gives the cached files, and the others' faults."""
     folder = cache_folder() / "pictures" / sha256(preparer.fingerprint.encode()).hexdigest()[:16]
     names, faults = _content_names(sources)
     files = {source: folder / name[:2] / f"{name}.safetensors" for source, name in names.items()}
-    todo = [source for source, file in files.items() if not file.exists()]
-    pictures = len({source.files for source in [*names, *faults]})
-    new = len({source.files for source in todo})
-    log.info(f"{title}: {pictures:,} pictures, {new:,} of them not yet in {folder}")
-    for source, found in progress(preparer(todo), "Preparing pictures", len(todo)):
-        if isinstance(found, PictureError):
-            faults[source] = str(found)
-            del files[source]
-        else:
-            with atomic(files[source]) as draft:
-                draft.write_bytes(
-                    save({k: v.copy() for k, v in vars(found).items() if v is not None})
-                )
+    pictures = list(dict.fromkeys(source.files for source in [*names, *faults]))
+    new = len({source.files for source, file in files.items() if not file.exists()})
+    log.info(f"{title}: {len(pictures):,} pictures, {new:,} of them not yet in {folder}")
+
+    def prepare(wanted: set[tuple[Path, ...]]) -> None:
+        todo = [s for s, file in files.items() if s.files in wanted and not file.exists()]
+        for source, found in progress(preparer(todo), "Preparing pictures", len(todo)):
+            if isinstance(found, PictureError):
+                faults[source] = str(found)
+                del files[source]
+            else:
+                with atomic(files[source]) as draft:
+                    draft.write_bytes(
+                        save({k: v.copy() for k, v in vars(found).items() if v is not None})
+                    )
+
+    prepare(set(ranks.share(pictures)))
+    if ranks.count > 1:
+        ranks.wait()
+        prepare(set(pictures))  # those that failed elsewhere, or lie in another node's cache
     return files, faults
 
 

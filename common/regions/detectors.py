@@ -13,6 +13,7 @@ from torchvision.ops import nms
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from common.data.regions import Array
+from common.errors import InputError
 from common.nn.hardware import autocast
 from common.nn.pretrained import load_pretrained, loading, weights_hash
 from common.regions.settings import DetectorSettings
@@ -58,6 +59,8 @@ def load_detector(
     if name == "blobs":
         return BlobDetector()
     if name.startswith("ultralytics:"):
+        if name.endswith(".yaml") and not saved:
+            raise InputError(f"{name} is an architecture, with no weights. Name a .pt file.")
         return UltralyticsDetector(saved or Path(name.removeprefix("ultralytics:")), size, device)
     return TransformersDetector(saved or name, size, device)
 

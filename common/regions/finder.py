@@ -9,10 +9,12 @@ import numpy as np
 import torch
 from PIL import Image
 
+from common.data.loaders import PreparedSplit
 from common.data.pictures import PictureError, open_picture, require_raster
 from common.data.record import Record
 from common.data.regions import Regions, read_vinvl
 from common.errors import InputError
+from common.metrics.matching import boxes_match
 from common.nn.picture_encoders import PictureEncoder, load_picture_encoder
 from common.pictures.preparer import PicturePreparer, Source
 from common.regions.detectors import Detections, Detector, load_detector
@@ -30,6 +32,20 @@ def settle(settings: RegionSettings, training: Sequence[Record]) -> RegionSettin
     if source == "detector" and concept_encoder == settings.encoder:
         concept_encoder = None
     return settings.model_copy(update={"source": source, "concept_encoder": concept_encoder})
+
+
+def candidate_recall(split: PreparedSplit, items: str) -> list[str]:
+    """How many gold items with a box have a candidate that fits: grounding's ceiling."""
+    hits = []
+    for index, record in enumerate(split.records):
+        if grounded := [item for item in record.items if item.boxes]:
+            regions = split[index].picture
+            candidates = regions.boxes.tolist() if regions else []
+            hits += [any(boxes_match(e.boxes, [box]) for box in candidates) for e in grounded]
+    if not hits or not any(split.picture_files):
+        return []
+    share = f"{sum(hits):,} of {len(hits):,} {items} with a box"
+    return [f"candidate recall {100 * sum(hits) / len(hits):.1f}% ({share})"]
 
 
 class RegionFinder(PicturePreparer[Regions]):

@@ -1,7 +1,7 @@
 """Ultralytics, kept in a process of its own.
 
 Importing it patches PIL and torch, and by default it sends analytics, installs packages and
-rewrites pictures. In a child that is offline, has private settings and sees only arrays, it cannot.
+rewrites pictures. In a child that is offline, has private settings and sees only copies, it cannot.
 """
 
 from importlib.util import find_spec
@@ -18,7 +18,8 @@ class YoloProcess:
     def __init__(self, weights: Path, side: int | None, device: str) -> None:
         if not find_spec("ultralytics"):
             raise InputError('This detector needs ultralytics (AGPL): pip install ".[ultralytics]"')
-        if not weights.exists():
+        is_architecture = weights.suffix == ".yaml" and not weights.exists()  # one of its own
+        if not (weights.exists() or is_architecture):
             raise InputError(
                 f"The ultralytics weights {weights} do not exist. Download them first."
             )
@@ -27,9 +28,11 @@ class YoloProcess:
             "YOLO_OFFLINE": "1",
             "YOLO_AUTOINSTALL": "false",
             "YOLO_VERBOSE": "false",
+            "ULTRALYTICS_API_KEY": "",  # with which it would upload the training run
+            "ULTRALYTICS_SAFE_LOAD": "1",  # so that a .pt file runs no code
         }
         self._child = Child("common.regions.yolo_worker", confined)
-        self.call("load", weights.absolute(), side, device)
+        self.call("load", weights if is_architecture else weights.absolute(), side, device)
 
     def call(self, method: str, *arguments: object) -> Any:
         try:

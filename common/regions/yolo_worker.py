@@ -1,9 +1,11 @@
 """The child of `YoloProcess`, and the only place where ultralytics is imported."""
 
 import copy
+import sys
 from pathlib import Path
 from typing import Any
 
+import torch
 import yaml
 from safetensors.torch import load_model, save_model
 
@@ -14,10 +16,11 @@ from common.nn.pretrained import weights_hash
 
 class Yolo:
     def load(self, weights: Path, side: int | None, device: str) -> None:
-        """`weights` is ultralytics' own .pt file, or a folder that `save` wrote."""
+        """`weights` is ultralytics' own .pt or .yaml file, or a folder that `save` wrote."""
         from ultralytics import YOLO, settings
 
-        settings.update({"sync": False})
+        # The switches are its analytics, and a logger for each tracking service that is installed.
+        settings.update({name: False for name, value in settings.items() if value is True})
         self._device = device
         self._yolo: Any = YOLO(weights / "model.yaml" if weights.is_dir() else weights, "detect")
         if weights.is_dir():
@@ -48,6 +51,42 @@ class Yolo:
             for r in results
         ]
 
+    def train(self, data: Path, folder: Path, options: dict[str, Any]) -> None:
+        """Fine-tune on the dataset that `data` describes, going on from what `folder` holds."""
+        from ultralytics import YOLO
+        from ultralytics.utils import USER_CONFIG_DIR
+
+        (USER_CONFIG_DIR / "Arial.ttf").touch()  # or it would download the font, for its plots
+        last, best = folder / "weights/last.pt", folder / "weights/best.pt"
+        if last.exists():
+            self._yolo = YOLO(last)
+        else:
+            self._yolo.ckpt = {"model": self._yolo.model}  # without one it discards the weights
+        if not last.exists() or self._yolo.ckpt["epoch"] + 1 not in (0, options["epochs"]):
+            threads = options.pop("threads")  # it keeps to fewer, whatever the machine has
+            self._yolo.add_callback("on_train_start", lambda _: torch.set_num_threads(threads))
+            self._yolo.add_callback("on_model_save", _report_epoch)
+            self._yolo.train(
+                data=str(data),
+                resume=last.exists() and str(last),
+                save_dir=str(folder),
+                imgsz=self._size,
+                device=self._device,
+                plots=False,
+                **options,
+            )
+        self.load(best, self._size, self._device)
+
+    def score(self, data: Path, split: str) -> dict[str, float]:
+        """Precision and recall are taken at the confidence that gives the best F1."""
+        boxes = self._yolo.val(data=str(data), split=split, device=self._device, plots=False).box
+        f1 = boxes.f1.mean() if len(boxes.f1) else 0
+        scores = {"mAP50": boxes.map50, "precision": boxes.mp, "recall": boxes.mr, "f1": f1}
+        return {name: float(value) for name, value in scores.items()}
+
+    def name_classes(self, names: list[str]) -> None:
+        self._yolo.model.names = self._original.names = dict(enumerate(names))
+
     def fingerprint(self) -> str:
         return f"{weights_hash(self._original)} {self._size}"
 
@@ -65,6 +104,11 @@ class Yolo:
             return None, getattr(self, method)(*arguments)
         except Exception as error:
             return repr(error), None
+
+
+def _report_epoch(trainer: Any) -> None:
+    epochs, score = f"{trainer.epoch + 1} of {trainer.epochs}", trainer.metrics["metrics/mAP50(B)"]
+    print(f"After {epochs} epochs: dev/mAP50 {100 * score:.2f}", file=sys.stderr)
 
 
 if __name__ == "__main__":

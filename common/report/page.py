@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from jinja2 import Environment, PackageLoader
+from PIL import Image
 
 from common.console import log, some
 from common.data.pictures import PictureError, open_picture
 from common.data.record import Entity
 from common.files import write_text
+from common.metrics.matching import Counts
 from common.metrics.scoring import Pair, Score
 from common.report.errors import Kind, Verdict, judge
 from common.svg import confined
@@ -32,6 +34,7 @@ def write_report(
     path: Path,
     title: str,
     notes: Sequence[str] = (),
+    stages: Mapping[str, Counts] = {},
 ) -> None:
     plain, boxed = "mner", "triple"
     if "event_text" in scores and (
@@ -71,6 +74,7 @@ def write_report(
         title=title,
         notes=notes,
         scores=scores,
+        stages=stages,
         plain=plain,
         boxed=boxed,
         confusions=confusions.most_common(_CONFUSIONS_SHOWN),
@@ -94,10 +98,14 @@ def _pictures_to_embed(images: list[Path | None], verdicts: list[list[Verdict]])
     return list(dict.fromkeys(filter(None, chain(*zip_longest(*by_kind.values())))))[:MOST_PICTURES]
 
 
+def displayed(path: Path) -> Image.Image:
+    is_svg = path.suffix.lower() in SVG_SUFFIXES  # drawn, so that none of its markup is live
+    return confined.run(draw_file, path) if is_svg else open_picture(path)
+
+
 def _thumbnail(path: Path) -> dict[str, Any] | None:
     try:
-        is_svg = path.suffix.lower() in SVG_SUFFIXES  # drawn, so that none of its markup is live
-        picture = confined.run(draw_file, path) if is_svg else open_picture(path)
+        picture = displayed(path)
     except PictureError:
         return None
     width, height = picture.size

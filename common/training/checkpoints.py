@@ -49,7 +49,7 @@ class _MovableCheckpoint(ModelCheckpoint):
         )
 
 
-def checkpoint_callbacks(folder: Path, monitor: str) -> tuple[ModelCheckpoint, ModelCheckpoint]:
+def checkpoint_callbacks(folder: Path, monitor: str | None) -> list[ModelCheckpoint]:
     """Two of them, because with a monitor Lightning writes `last` only when there is a new best."""
     best = _MovableCheckpoint(
         folder,
@@ -62,4 +62,4 @@ def checkpoint_callbacks(folder: Path, monitor: str) -> tuple[ModelCheckpoint, M
     last = _MovableCheckpoint(
         folder, "last", save_on_train_epoch_end=True, enable_version_counter=False
     )
-    return best, last
+    return [best, last] if monitor else [last]

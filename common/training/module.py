@@ -1,6 +1,6 @@
-"""The base LightningModule: trains and scores any extractor."""
+"""The base LightningModule: trains and scores any model, or a stage of one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, Protocol
 
@@ -13,8 +13,9 @@ from torchmetrics import MetricCollection
 from common.data.batching import FILLER, Example
 from common.data.record import Record
 from common.errors import InputError
-from common.extractor import Extractor
+from common.learner import Learner
 from common.metrics.entity_f1 import EntityF1
+from common.metrics.matching import Criterion
 from common.training.optimizer import OptimizerSettings, make_optimizer, make_schedule
 
 CHECKPOINT_FORMAT = 1
@@ -28,13 +29,18 @@ class ExtractionModule(LightningModule):
     """`metrics` are logged as `dev/NAME`. `predictions` holds those of the last evaluation."""
 
     def __init__(
-        self, extractor: Extractor[Any], optimizer: OptimizerSettings, metrics: Sequence[str]
+        self,
+        extractor: Learner[Any],
+        optimizer: OptimizerSettings,
+        metrics: Mapping[str, Criterion],
     ) -> None:
         super().__init__()
         self.extractor = extractor
         self.optimizer_settings = optimizer
         self.dev_metrics = MetricCollection(
-            {name: EntityF1(name) for name in metrics}, prefix="dev/", compute_groups=False
+            {name: EntityF1(criterion) for name, criterion in metrics.items()},
+            prefix="dev/",
+            compute_groups=False,
         )
         self._batches: list[list[Record]] = []
         self.predictions: list[Record] = []
@@ -70,8 +76,11 @@ class ExtractionModule(LightningModule):
         seed = self.trainer.datamodule.seed  # type: ignore[attr-defined]
         torch.manual_seed(hash((seed, self.current_epoch, self.global_rank)))
 
+    def losses(self, batch: Any) -> dict[str, Tensor]:
+        return self.extractor.losses(batch)
+
     def training_step(self, batch: HasExamples) -> Tensor:
-        losses = self.extractor.losses(batch)
+        losses = self.losses(batch)
         total = torch.stack([*losses.values()]).sum()
         terms = {f"train/{name}": loss for name, loss in losses.items()}
         self.log_dict(terms | {"train/loss": total}, batch_size=len(batch.examples))
@@ -82,9 +91,8 @@ class ExtractionModule(LightningModule):
         self.dev_metrics.update(self._batches[-1], [example.record for example in batch.examples])
 
     def on_validation_epoch_end(self) -> None:
-        self.log_dict(
-            self.dev_metrics.compute(), sync_dist=True, reduce_fx="max"
-        )  # equal on all ranks
+        # The scores are equal on all ranks already.
+        self.log_dict(self.dev_metrics.compute(), sync_dist=True, reduce_fx="max")
         self.dev_metrics.reset()
         self.on_test_epoch_end()
 

@@ -1,12 +1,15 @@
 """The command line of `mmie <project> ...`: LightningCLI's syntax, over layers of YAML."""
 
 import argparse
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jsonargparse
 import yaml
+from jsonargparse.typing import NonNegativeInt
 from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 from pydantic import ValidationError
@@ -14,7 +17,8 @@ from pydantic import ValidationError
 from common.blueprint import EncoderSettings
 from common.data.settings import DataSettings
 from common.errors import InputError, first_problem
-from common.model_folder import require_project
+from common.model_folder import read_manifest, require_project
+from common.settings import flattened
 from common.training.optimizer import OptimizerSettings
 from common.training.trainer import TRAINER_DEFAULTS
 
@@ -22,10 +26,16 @@ if TYPE_CHECKING:
     from common.training.project import Project
 
 CONFIG_FILE = "config.yaml"
-_FIXED_ON_RESUMING = ("model.", "optimizer.", "data.pictures", "seed_everything")
-_THRESHOLD = "model.min_score"  # no weight depends on it
+_FIXED_ON_RESUMING: tuple[str, ...] = (
+    "model.",
+    "optimizer.",
+    "data.pictures",
+    "seed_everything",
+    "init_from",
+)
+_SHARED_CONFIGS = Path(__file__).with_name("configs")
 _HEADING = "# A run of mmie "
-_NOT_STORED = ("config", "out", "resume", "run", "model_dir", "ckpt_path", "print_config")
+_NOT_STORED = ("config", "out", "resume", "run", "model_dir", "ckpt_path", "print_config", "reuse")
 
 
 @dataclass(frozen=True)
@@ -36,46 +46,61 @@ class Options:
     trainer: dict[str, Any]
     seed: int
     wandb: str | None
+    wandb_predictions: int
     score_test: bool
     out: Path | None
     run: Path | None
     """The earlier run that is resumed or evaluated."""
+    init_from: Path | None
+    reuse: Path | None
     model_dir: Path | None
     ckpt_path: Path | None
-    min_score: float | None
-    """If the command line names one."""
+    decoding: dict[str, Any]
+    """Those of the model's `decoding` settings that the command line names."""
     yaml: str
     """All settings, as a run's config.yaml."""
 
 
 def parse_options(project: "Project", command: str, arguments: list[str]) -> Options:
-    """Later layers win: default, sample (without data), an earlier run, each --config, flags."""
+    """Later layers win.
+
+    They are: default, sample (without data), an earlier run or the model that training starts
+    from, each --config, the options.
+    """
     early = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     early.add_argument("--config", "-c", action="append", default=[])
     early.add_argument("--resume" if command == "fit" else "--run", dest="run", type=Path)
     known, overrides = early.parse_known_args(arguments)
-    layers = [_config_file(project, name) for name in known.config if name != "default"]
-    if known.run:
-        _require_own_run(project, known.run)
+    layers: list[Path | str] = [_config_file(project, n) for n in known.config if n != "default"]
     parser = _parser(project, command)
 
-    def parse(files: list[Path], flags: list[str]) -> jsonargparse.Namespace:
-        return parser.parse_args([*(f"--config={file}" for file in files), *flags])
+    def parse(configs: Sequence[Path | str], flags: list[str]) -> jsonargparse.Namespace:
+        return parser.parse_args([*(f"--config={config}" for config in configs), *flags])
 
-    earlier = [known.run / CONFIG_FILE] if known.run else []
-    config = parse([*earlier, *layers], overrides)
-    if earlier:
+    config = parse(layers, overrides)
+    run = _earlier_run(project, known.run, config.get("out") if command == "fit" else None)
+    decoding = tuple(f"model.{name}" for name in project.model_settings.decoding)
+    if run:
+        config, stored = (
+            parse([run / CONFIG_FILE, *layers], overrides),
+            parse([run / CONFIG_FILE], []),
+        )
         fixed = _FIXED_ON_RESUMING if command == "fit" else ("model.",)
-        _require_same(fixed, config, parse(earlier, []))
-    elif config.data.root is None:
-        config = parse([project.configs / "sample.yaml", *layers], overrides)
+        _require_same(fixed, decoding, _absolute(config), stored, f"The run in {run}")
+    else:
+        base: list[Path | str] = [] if config.data.root else [project.configs / "sample.yaml"]
+        if config.init_from:
+            fixed, inherited = _inherited(project, config.init_from.expanduser())
+            config, stored = parse([*base, inherited, *layers], overrides), parse([inherited], [])
+            _require_same(fixed, (), config, stored, "The model of --init_from")
+        else:
+            config = parse([*base, *layers], overrides)
     named = {flag.partition("=")[0][2:] for flag in overrides if flag.startswith("--model.")}
-    if (config.get("model_dir") or config.get("ckpt_path")) and (refused := named - {_THRESHOLD}):
-        raise InputError(f"A trained model keeps its own {min(refused)}: leave the option out.")
-    for key in [key for key, value in config.data.items() if isinstance(value, Path)]:
-        config.data[key] = config.data[key].expanduser().absolute()  # so that any folder can resume
+    refused = sorted(name for name in named if not name.startswith(decoding))
+    if refused and (config.get("model_dir") or config.get("ckpt_path")):
+        raise InputError(f"A trained model keeps its own {refused[0]}: leave the option out.")
     try:
-        parts = parser.instantiate(config)
+        parts = parser.instantiate(_absolute(config))
     except ValidationError as error:
         raise InputError(first_problem(error)) from None
     stored = config.clone()
@@ -92,14 +117,52 @@ def parse_options(project: "Project", command: str, arguments: list[str]) -> Opt
         trainer=dict(vars(parts.trainer)),
         seed=config.seed_everything,
         wandb=config.wandb,
+        wandb_predictions=config.wandb_predictions,
         score_test=config.score_test,
         out=config.out.expanduser() if config.get("out") else None,
-        run=known.run,
+        run=run,
+        init_from=config.init_from,
+        reuse=config.get("reuse"),
         model_dir=config.get("model_dir"),
         ckpt_path=config.get("ckpt_path"),
-        min_score=parts.model.min_score if _THRESHOLD in named else None,
+        decoding={
+            name.removeprefix("model."): value
+            for name, value in flattened(parts.model.model_dump(), "model.").items()
+            if name.startswith(decoding) and name.startswith(tuple(named))
+        },
         yaml=dump,
     )
+
+
+def _absolute(config: jsonargparse.Namespace) -> jsonargparse.Namespace:
+    """So that the run can resume from any folder."""
+    for key, value in list(config.items()):
+        if isinstance(value, Path) and key.startswith(("data.", "init_from")):
+            config[key] = value.expanduser().absolute()
+    return config
+
+
+def _earlier_run(project: "Project", run: Path | None, out: Path | None) -> Path | None:
+    if run is None:
+        return None
+    run = run.expanduser()
+    if out and out.expanduser().resolve() != run.resolve():
+        raise InputError("A resumed run stays in its own folder: leave out --out.")
+    if out and not (run / CONFIG_FILE).exists():
+        return None  # named twice, it starts or continues: one command for a job that is requeued
+    _require_own_run(project, run)
+    return run
+
+
+def _inherited(project: "Project", folder: Path) -> tuple[tuple[str, ...], str]:
+    """The options that a trained model's weights fix, and all of its settings as a config."""
+    manifest = read_manifest(folder)
+    require_project(project.name, manifest.get("project"), folder)
+    blueprint = project.extractor.blueprint_type.model_validate(manifest["blueprint"])
+    model, data = blueprint.settings.model_dump(mode="json"), blueprint.data_settings()
+    encoders = [name for name in flattened(model, "model.") if name.endswith("encoder")]
+    fixed = (*encoders, *(f"data.{name}" for name in data))
+    return fixed, json.dumps({"model": model} | ({"data": data} if data else {}))
 
 
 def _require_own_run(project: "Project", run: Path) -> None:
@@ -111,21 +174,27 @@ def _require_own_run(project: "Project", run: Path) -> None:
 
 
 def _require_same(
-    prefixes: tuple[str, ...], config: jsonargparse.Namespace, stored: jsonargparse.Namespace
+    fixed: tuple[str, ...],
+    free: tuple[str, ...],
+    config: jsonargparse.Namespace,
+    stored: jsonargparse.Namespace,
+    owner: str,
 ) -> None:
     """Refuse a change that saved weights would overrule, or that would falsify config.yaml."""
     for key, value in config.items():
-        if key.startswith(prefixes) and key != _THRESHOLD and value != stored[key]:
-            raise InputError(f"That run has {key}={stored[key]}. To change it, start a new run.")
+        if key.startswith(fixed) and not key.startswith(free) and value != stored[key]:
+            raise InputError(f"{owner} has {key}={stored[key]}, which cannot change.")
 
 
 def _config_names(project: "Project") -> list[str]:
-    return sorted(path.stem for path in project.configs.glob("*.yaml"))
+    folders = (project.configs, _SHARED_CONFIGS)
+    return sorted(path.stem for folder in folders for path in folder.glob("*.yaml"))
 
 
 def _config_file(project: "Project", name: str) -> Path:
-    if name in _config_names(project):
-        return project.configs / f"{name}.yaml"
+    for folder in (project.configs, _SHARED_CONFIGS):
+        if name in _config_names(project) and (folder / f"{name}.yaml").exists():
+            return folder / f"{name}.yaml"
     if not Path(name).is_file():
         raise InputError(
             f"{name} is neither a file nor one of the configs: {', '.join(_config_names(project))}"
@@ -152,6 +221,12 @@ def _parser(project: "Project", command: str) -> LightningArgumentParser:
     if command == "fit":
         add("--out", type=Path | None, help="The run's folder. By default a new one under runs/.")
         add("--resume", type=Path | None, help="Continue the run in this folder.")
+        if project.run.has_stages:
+            add(
+                "--reuse",
+                type=Path | None,
+                help="Take from this run each stage that would be the same.",
+            )
     else:
         add(
             "--run",
@@ -162,8 +237,15 @@ def _parser(project: "Project", command: str) -> LightningArgumentParser:
         add("--model_dir", type=Path | None, help="Evaluate this saved model.")
         add("--ckpt_path", type=Path | None, help="Evaluate this checkpoint.")
         add("--out", type=Path | None, help="A new folder for the predictions, metrics and report.")
+    add("--init_from", type=Path | None, help="Start from this trained model's folder.")
     add("--seed_everything", type=int, default=42, help="The seed of all that is random.")
     add("--wandb", type=str | None, default=None, help="Log to this W&B project as well as to CSV.")
+    add(
+        "--wandb_predictions",
+        type=NonNegativeInt,
+        default=0,
+        help="Send W&B a table of this many scored records, with their texts and pictures.",
+    )
     add(
         "--score_test",
         type=bool,

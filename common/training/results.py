@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from collections import Counter
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,8 @@ from common.data.record import Record
 from common.extractor import Extractor
 from common.files import write_text
 from common.metrics.evaluation import Evaluation
-from common.metrics.scoring import as_json, pair_records, score, tables
+from common.metrics.matching import Counts
+from common.metrics.scoring import Score, as_json, counts_table, pair_records, score, tables
 from common.report.page import write_report
 
 SAMPLE_NOTICE = (
@@ -31,8 +33,9 @@ def publish(
     extractor: Extractor[Any] | None,
     data: RecordDataModule,
     folder: Path | None,
-) -> dict[str, float]:
-    """Print the split's scores and, given a folder, write its files. Returns each metric's F1.
+    stages: Mapping[str, Counts] = {},
+) -> dict[str, Score]:
+    """Print the split's scores and, given a folder, write its files.
 
     Without an `extractor`, the predictions are a language model's.
     """
@@ -42,14 +45,15 @@ def publish(
     reasons: Counter[str] = Counter()
     for index in range(len(split)):
         reasons.update(extractor.out_of_reach(split[index]) if extractor else ())
-    notes = _notes(data, name, "triple" in scores, extractor)
-    notes += [
-        f"Gold entities out of reach, {why}: {count:,}." for why, count in reasons.most_common()
-    ]
+    notes = _notes(data, name, scores, extractor)
+    items = "arguments" if "event_text" in scores else "entities"
+    notes += [f"Gold {items} out of reach, {why}: {n:,}." for why, n in reasons.most_common()]
     if len(predictions) < len(split):
         notes.append(f"Only {len(predictions):,} of {len(split):,} records were predicted.")
 
     console = plain_console()
+    if stages:
+        console.print(counts_table("stage", stages))
     console.print(f"Scores on the {name} split, {len(split):,} records", *tables(scores), sep="\n")
     console.print("\n".join(notes), soft_wrap=True)
     if folder:
@@ -64,13 +68,20 @@ def publish(
         )
         write_jsonl(predictions, folder / "predictions.jsonl")
         author = extractor.project if extractor else data.settings.llm.model
-        write_report(pairs, scores, folder / "report.html", f"{author}, {name} split", notes)
-        evaluation.write(folder, pairs, list(scores))
-        write_text(folder / "metrics.json", json.dumps(as_json(scores), indent=2) + "\n")
+        title = f"{author}, {name} split"
+        write_report(pairs, scores, folder / "report.html", title, notes, stages)
+        if stages:
+            _write_json(folder / "stages.json", {k: own.as_dict() for k, own in stages.items()})
+        _write_json(folder / "metrics.json", as_json(scores))
+        evaluation.write(folder, pairs, list(scores))  # last: it marks the run as finished
         log.info(
             f"Results are in {folder}; report.html there has the scores by type and the errors."
         )
-    return {metric: result.total.f1 for metric, result in scores.items()}
+    return scores
+
+
+def _write_json(path: Path, content: object) -> None:
+    write_text(path, json.dumps(content, indent=2) + "\n")
 
 
 def _versions() -> dict[str, str]:
@@ -84,7 +95,7 @@ def _versions() -> dict[str, str]:
 
 
 def _notes(
-    data: RecordDataModule, name: str, has_gold_boxes: bool, extractor: Extractor[Any] | None
+    data: RecordDataModule, name: str, scores: Mapping[str, Score], extractor: Extractor[Any] | None
 ) -> list[str]:
     notes, split = [], data.splits[name]
     if data.settings.root is None:
@@ -93,10 +104,14 @@ def _notes(
         notes.append("No pictures were used.")
     elif data.settings.pictures == "shuffle":
         notes.append("Pictures were shuffled: each record had another's.")
-    if has_gold_boxes and data.preparer and extractor and extractor.gives_boxes:
-        notes.append('triple_no_box is what triple would be with "no box" for every entity.')
-    elif has_gold_boxes:
-        notes.append('Here every answer is "no box", so eeg and triple say nothing of grounding.')
+    for metric, with_boxes in (
+        ("triple", "eeg and triple say"),
+        ("event_element", "event_element says"),
+    ):
+        if metric in scores and data.preparer and extractor and extractor.gives_boxes:
+            notes.append(f'{metric}_no_box is what {metric} would be with "no box" every time.')
+        elif metric in scores:
+            notes.append(f'Here every answer is "no box", so {with_boxes} nothing of grounding.')
     notes += [f"Pictures: {fact}." for fact in data.picture_facts(name)]
     if extractor is None:
         notes.append(f"These are the answers of {data.settings.llm.model} alone.")

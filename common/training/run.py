@@ -2,40 +2,36 @@
 
 import inspect
 import logging
-import os
-import signal
-import tempfile
-import time
 import warnings
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import yaml
-from lightning import Trainer, seed_everything
-from lightning.pytorch.utilities import rank_zero_only
-from lightning.pytorch.utilities.exceptions import SIGTERMException
+from lightning import seed_everything
+from lightning.pytorch.loggers import Logger
 
-from common.console import log
+from common.console import log, some
 from common.data.check import fingerprint
 from common.data.datamodule import RecordDataModule
 from common.errors import InputError
 from common.extractor import Extractor
-from common.files import atomic, cache_folder, content_hash, write_text
-from common.metrics.matching import metrics_for
+from common.files import atomic, cache_folder, content_hash
+from common.metrics.matching import CRITERIA, Counts, metrics_for
+from common.metrics.scoring import pair_records
 from common.model_folder import PICTURE_MODELS, require_project
 from common.nn.hardware import tune_cpu_memory
 from common.nn.text_encoder import TextEncoder
-from common.training.callbacks import EpochSummary, ExamplesPerSecond, PeakGpuMemory
-from common.training.checkpoints import checkpoint_callbacks, read_checkpoint
+from common.training import tracking
+from common.training.checkpoints import read_checkpoint
+from common.training.fitting import Fitter
+from common.training.folder import require_unused, run_folder
 from common.training.module import ExtractionModule
-from common.training.options import CONFIG_FILE, Options, parse_options
+from common.training.options import Options, parse_options
 from common.training.results import SAMPLE_NOTICE, publish
-from common.training.trainer import device_for, loggers_for, make_trainer
+from common.training.trainer import device_for, join_ranks, make_trainer
 
 if TYPE_CHECKING:
     from common.training.project import Project
-
-_RUN_FOLDER = "MMIE_RUN_FOLDER"  # how the first process tells the DDP ranks that it starts
 
 
 def run_command(project: "Project", command: str, arguments: list[str]) -> None:
@@ -52,12 +48,21 @@ def run_command(project: "Project", command: str, arguments: list[str]) -> None:
 
 
 class Run:
+    has_stages: ClassVar[bool] = False
+    folder: Path
+    fitter: Fitter
+    """Both are set by `fit`."""
+
     def __init__(self, project: "Project", options: Options) -> None:
         self.project, self.options = project, options
+        self.ranks = join_ranks(options.trainer)
+        if not self.ranks.is_first:
+            log.setLevel(logging.ERROR)
         seed_everything(options.seed, verbose=False)
         self.device = device_for(options.trainer["accelerator"])
+        root = options.data.root or _sample_folder(project)
         self.data: RecordDataModule = project.datamodule(
-            options.data, options.data.root or _sample_folder(project), options.seed
+            options.data, root, options.seed, self.ranks, options.init_from
         )
 
     def prepare(self) -> None:
@@ -73,94 +78,80 @@ class Run:
             log.info(f"{name}: {', '.join(facts)}")
 
     def fit(self) -> None:
-        options = self.options
-        if options.run and options.out and options.run.resolve() != options.out.resolve():
-            raise InputError("A resumed run stays in its own folder: leave out --out.")
-        if not options.run and _is_first_process():
-            _require_unused(options.out, f"continue that run with --resume {options.out}, or ")
-        self.train()
+        if self.options.wandb:
+            self.ranks.from_first(tracking.require_wandb_login)
+        with run_folder(self.project.name, self.options, self.ranks) as self.folder:
+            log.info(f"If this run stops, continue it with --resume {self.folder}")
+            self.fitter = Fitter(self.options, self.folder, self.ranks)
+            self.train()
 
     def train(self) -> None:
-        options = self.options
-        text_encoder = TextEncoder.pretrained(options.model.text_encoder)
-        self.data.check_text_encoder(options.model, text_encoder)
+        options, start = self.options, self.start
+        encoder = (
+            start.text_encoder if start else TextEncoder.pretrained(options.model.text_encoder)
+        )
+        self.data.before_preparing(options.model, encoder)
         self.prepare()
-        module = self._module(self.data.build_extractor(options.model, text_encoder), "dev")
-        self._train(module, self.open_folder())
+        extractor = self.build_extractor(encoder)
+        self.fitter.fit(self._module(extractor, "dev"), self.data, self.headline(extractor, "dev"))
+        self.finish(extractor)
+
+    @cached_property
+    def start(self) -> Extractor[Any] | None:
+        """The model that `--init_from` names."""
+        folder = self.options.init_from
+        return self.project.extractor.load(folder) if folder else None
+
+    def build_extractor(self, text_encoder: Any) -> Extractor[Any]:
+        # Preparing draws random numbers, and more of them when less is cached.
+        seed_everything(self.options.seed, verbose=False)
+        extractor = self.data.build_extractor(self.options.model, text_encoder)
+        if self.start:
+            new_types = [
+                t for t in extractor.blueprint.types if t not in self.start.blueprint.types
+            ]
+            fresh = extractor.inherit(self.start)
+            log.info(
+                f"Starting from {self.options.init_from}. New types: {some(new_types) or 'none'}."
+                f" New weights: {some(fresh, 3) or 'none'}."
+            )
+            del self.start  # to free its memory
+        return extractor.train()
 
     @property
     def scored_split(self) -> str:
         return "test" if self.options.score_test and "test" in self.data.splits else "dev"
 
-    def open_folder(self) -> Path:
-        folder = self.options.run or self.options.out
-        if not _is_first_process():
-            return folder or Path(os.environ.get(_RUN_FOLDER, "runs"))
-        if folder is None:
-            Path("runs").mkdir(exist_ok=True)
-            folder = _new_folder(
-                Path("runs") / f"{self.project.name}-{time.strftime('%Y%m%d-%H%M%S')}"
-            )
-        os.environ[_RUN_FOLDER] = str(folder)
-        return folder
-
-    def _train(self, module: ExtractionModule, folder: Path) -> None:
-        options = self.options
-        grounds = "triple" in module.dev_metrics and module.extractor.gives_boxes
-        monitor = "dev/triple" if grounds else "dev/mner"
-        last_file, best_file = folder / "checkpoints/last.ckpt", folder / "checkpoints/best.ckpt"
-        if last_file.exists():
-            self.data.first_epoch = module.epoch_after(read_checkpoint(last_file))
-        callbacks = [ExamplesPerSecond(), PeakGpuMemory(), EpochSummary()]
-        if options.trainer["enable_checkpointing"] is not False:
-            callbacks += checkpoint_callbacks(folder / "checkpoints", monitor)
-        trainer = make_trainer(options.trainer, callbacks, loggers_for(folder, options.wandb))
-        if trainer.is_global_zero:
-            write_text(folder / CONFIG_FILE, options.yaml)
-        for logger in trainer.loggers:
-            logger.log_hyperparams(yaml.safe_load(options.yaml))
-        size = sum(parameter.numel() for parameter in module.parameters()) / 1e6
-        log.info(
-            f"Training {size:.1f}M parameters in {trainer.precision} on {self.device.type},"
-            f" keeping the best {monitor}. If it stops, continue with --resume {folder}"
-        )
-        try:
-            trainer.fit(module, self.data, ckpt_path=last_file if last_file.exists() else None)
-        except SIGTERMException:  # whose status is 0, as if the run had finished
-            raise SystemExit(128 + signal.SIGTERM) from None
-        trainer.strategy.barrier()
-
-        if best_file.exists():  # else there were no checkpoints, and the last weights stand
-            module.load_state_dict(read_checkpoint(best_file)["state_dict"])
-        if trainer.is_global_zero:
-            module.extractor.save(folder / "model", self.data.preparer)
-        self._score(trainer, module, self.scored_split, folder)
+    def finish(self, extractor: Extractor[Any]) -> None:
+        """Export the trained model, and score it."""
+        if self.ranks.is_first:
+            extractor.save(self.folder / "model", self.data.model_preparer)
+        self._score(extractor, self.scored_split, self.folder, self.fitter.loggers)
+        tracking.close_loggers(self.fitter.loggers)
 
     def evaluate(self, split: str) -> None:
         options = self.options
-        if _is_first_process():
-            _require_unused(options.out, "")
+        self.ranks.from_first(lambda: require_unused(options.out))
         extractor, saved = self._trained_extractor()
-        if options.min_score is not None:
-            threshold = {"min_score": options.min_score}
-            extractor.blueprint.settings = extractor.blueprint.settings.model_copy(update=threshold)
+        extractor.blueprint.settings = extractor.blueprint.settings.changed(options.decoding)
         uses_pictures = options.data.pictures != "ignore"
         self.data.prepare_evaluation(
             split,
             extractor.knowledge_request if extractor.blueprint.reads_knowledge else None,
             extractor.load_preparer(self.device, saved) if uses_pictures else None,
         )
-        self._score(
-            make_trainer(options.trainer, [], []),
-            self._module(extractor, split),
-            split,
-            options.out,
-        )
+        self._score(extractor, split, options.out, [])
+
+    def stage_scores(self, extractor: Any, split: str) -> dict[str, Counts]:
+        """For a model with stages, each one's score when those before it made no mistake."""
+        return {}
 
     def _trained_extractor(self) -> tuple[Extractor[Any], Path | None]:
         """The model to evaluate, and the folder of its own picture models if it has one."""
         options, kind = self.options, self.project.extractor
         if options.ckpt_path:
+            if self.has_stages:
+                raise InputError("A checkpoint holds one stage only. Use --run or --model_dir.")
             checkpoint = read_checkpoint(options.ckpt_path)
             require_project(
                 kind.project, checkpoint["mmie"].get("project", "mkif"), options.ckpt_path
@@ -180,42 +171,32 @@ class Run:
             )
         return kind.load(folder), folder / PICTURE_MODELS
 
-    def _module(self, extractor: Extractor[Any], scored_split: str) -> ExtractionModule:
+    def headline(self, extractor: Extractor[Any], split: str) -> str:
+        (plain, boxed), applying = extractor.headlines, metrics_for(self.data.splits[split].records)
+        if plain not in applying:
+            raise InputError(f"The {split} split has nothing that {plain} could score.")
+        return (
+            boxed if boxed in applying and extractor.gives_boxes and self.data.preparer else plain
+        )
+
+    def _module(self, extractor: Extractor[Any], split: str) -> ExtractionModule:
         self.data.collate = extractor.collate
-        metrics = metrics_for(self.data.splits[scored_split].records)
+        metrics = {name: CRITERIA[name] for name in metrics_for(self.data.splits[split].records)}
         return self.project.module(extractor, self.options.optimizer, metrics)
 
     def _score(
-        self, trainer: Trainer, module: ExtractionModule, split: str, folder: Path | None
+        self, extractor: Extractor[Any], split: str, folder: Path | None, loggers: list[Logger]
     ) -> None:
+        trainer, module = make_trainer(self.options.trainer, [], []), self._module(extractor, split)
         (trainer.test if split == "test" else trainer.validate)(module, self.data, verbose=False)
-        if trainer.is_global_zero:
-            f1 = publish(split, module.predictions, module.extractor, self.data, folder)
-            for logger in trainer.loggers:
-                logger.log_metrics(
-                    {f"{split}/{name}": value for name, value in f1.items()}, trainer.global_step
-                )
-                logger.save()
-
-
-def _is_first_process() -> bool:
-    return getattr(rank_zero_only, "rank", 0) == 0
-
-
-def _require_unused(folder: Path | None, other_remedy: str) -> None:
-    if folder and folder.exists() and any(folder.iterdir()):
-        raise InputError(
-            f"{folder} is not empty and stays as it is: {other_remedy}choose another --out."
-        )
-
-
-def _new_folder(wanted: Path) -> Path:
-    """`wanted` or, if a job that started in the same second took it, a name like it."""
-    try:
-        wanted.mkdir()
-    except FileExistsError:
-        return Path(tempfile.mkdtemp(prefix=f"{wanted.name}-", dir=wanted.parent))
-    return wanted
+        if self.ranks.is_first:
+            stages = self.stage_scores(extractor, split)
+            scores = publish(split, module.predictions, extractor, self.data, folder, stages)
+            if loggers:
+                tracking.log_scores(loggers, split, scores, self.headline(extractor, split))
+                pairs = pair_records(self.data.splits[split].records, module.predictions)
+                tracking.log_predictions(loggers, split, pairs[: self.options.wandb_predictions])
+        self.ranks.wait()
 
 
 def _sample_folder(project: "Project") -> Path:
@@ -233,7 +214,7 @@ def _sample_folder(project: "Project") -> Path:
 
 
 def _quiet_lightning() -> None:
-    """Drop the advice that does not apply to us, and let only the first process speak."""
+    """Drop the advice that does not apply to us."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     for advice in (
@@ -244,5 +225,3 @@ def _quiet_lightning() -> None:
         "is recommended to use",
     ):
         warnings.filterwarnings("ignore", f".*{advice}")
-    if not _is_first_process():
-        log.setLevel(logging.ERROR)

@@ -8,6 +8,7 @@ from common.data.record import Record
 from common.errors import InputError
 from common.nn.text_encoder import TextEncoder
 from projects.casf.extractor import CASFExtractor
+from projects.casf.network import CASF
 from projects.casf.settings import CASFBlueprint, CASFDataSettings, CASFSettings, PictureBlueprint
 from projects.casf.tower import PictureTower
 from projects.casf.vre import VRE
@@ -17,7 +18,7 @@ class CASFDataModule(RecordDataModule):
     settings: CASFDataSettings
     preparer: VRE | None
 
-    def check_text_encoder(self, settings: CASFSettings, encoder: TextEncoder) -> None:
+    def before_preparing(self, settings: CASFSettings, encoder: TextEncoder) -> None:
         if self.settings.pictures == "ignore":
             return
         if not encoder.batcher.packs:
@@ -34,8 +35,10 @@ class CASFDataModule(RecordDataModule):
     def build_preparer(
         self, settings: CASFSettings, training: list[Record], device: torch.device
     ) -> VRE:
-        tower = PictureTower.pretrained(settings)
-        return VRE(self.settings.vre, tower, list(type_hierarchy(training)), device)
+        start = self.init_from and CASFExtractor.load(self.init_from).network
+        tower = start.tower if isinstance(start, CASF) else PictureTower.pretrained(settings)
+        types = list(type_hierarchy(training))
+        return VRE(self.settings.vre, tower, types, device, self.inherited())
 
     def build_extractor(self, settings: CASFSettings, text_encoder: TextEncoder) -> CASFExtractor:
         tower = self.preparer.tower if self.preparer else None

@@ -119,3 +119,6 @@ class CASFBlueprint(TaggerBlueprint):
     settings: CASFSettings
     pictures: PictureBlueprint | None
     """None for a model trained without them, which is BERT-CRF."""
+
+    def data_settings(self) -> dict[str, Any]:
+        return {"vre": self.pictures.vre.model_dump(mode="json")} if self.pictures else {}

@@ -16,7 +16,7 @@ from common.console import log
 from common.data.pictures import PictureError, crop, open_picture, require_raster
 from common.data.record import Record
 from common.data.regions import Array
-from common.data.words import split_words
+from common.data.words import words_of
 from common.errors import InputError
 from common.nn.hardware import autocast
 from common.nn.parser import load_parser, parser_hash
@@ -146,7 +146,7 @@ class VRE(PicturePreparer[Views]):
         if self._parser:
             phrases = [chunk.text for chunk in self._parser(text).noun_chunks]
         else:
-            phrases = [text[a:b] for a, b in split_words(text) if text[a:b].isalpha()]
+            phrases = [word for word in words_of(text) if word.isalpha()]
         return [*self._type_names, *islice(dict.fromkeys(phrases), _MOST_PHRASES)]
 
     def _encode(

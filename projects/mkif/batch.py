@@ -15,14 +15,13 @@ from torchvision.ops import box_iou
 
 from common.data.batching import Example
 from common.data.record import Entity, Span
-from common.data.regions import Array, Regions
+from common.data.regions import GEOMETRY_SIZE, Array, Regions, padded_regions, region_mask
 from common.data.words import WordIndex, split_words
 from common.metrics.matching import IOU_THRESHOLD
 from common.nn.packing import TextBatch, TextBatcher
 from projects.mkif.settings import MKIFBlueprint
 
 NOT_AN_ENTITY = 0
-GEOMETRY_SIZE = 8
 
 
 @dataclass
@@ -129,15 +128,10 @@ class MKIFCollator:
     def _regions(self, pictures: list[Regions | None]) -> RegionBatch:
         blueprint = self._blueprint
         assert blueprint.regions and blueprint.region_size
-        counts = np.array([len(regions.boxes) if regions else 0 for regions in pictures])
-        mask = np.arange(max(1, counts.max())) < counts[:, None]
-        present = [regions for regions in pictures if regions]
+        mask, present = region_mask(pictures), [regions for regions in pictures if regions]
 
         def padded(parts: list[Array], size: int) -> Tensor:
-            array = np.zeros((*mask.shape, size), np.float32)
-            if parts:
-                array[mask] = np.concatenate(parts)
-            return torch.from_numpy(array)
+            return torch.from_numpy(padded_regions(parts, mask, size))
 
         concept_features = None
         if blueprint.concept_shape and blueprint.regions.concept_encoder:
@@ -145,13 +139,6 @@ class MKIFCollator:
         return RegionBatch(
             features=padded([regions.features for regions in present], blueprint.region_size),
             concept_features=concept_features,
-            geometry=padded([_geometry(regions) for regions in present], GEOMETRY_SIZE),
+            geometry=padded([regions.geometry for regions in present], GEOMETRY_SIZE),
             mask=torch.from_numpy(mask),
         )
-
-
-def _geometry(regions: Regions) -> Array:
-    """`[regions, 8]`: corners, width, height and area as shares of the picture, and confidence."""
-    corners = regions.boxes / np.tile(regions.size, 2)
-    sides = corners[:, 2:] - corners[:, :2]
-    return np.column_stack([corners, sides, sides.prod(1), regions.scores])

@@ -1,5 +1,6 @@
 """MKIF's data, and the model that the training split calls for."""
 
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,9 +17,8 @@ from common.data.words import split_words
 from common.errors import InputError
 from common.knowledge.client import Request
 from common.knowledge.prompts import ALL_TOPICS, Topic, knowledge_prompt
-from common.metrics.matching import boxes_match
 from common.nn.text_encoder import TextEncoder
-from common.regions.finder import RegionFinder, settle
+from common.regions.finder import RegionFinder, candidate_recall, settle
 from common.regions.settings import RegionSettings
 from projects.mkif.concepts import discover_concepts, sample_features
 from projects.mkif.descriptions import Description, describe
@@ -46,20 +46,10 @@ class MKIFDataModule(RecordDataModule):
     def build_preparer(
         self, settings: MKIFSettings, training: list[Record], device: torch.device
     ) -> RegionFinder:
-        return RegionFinder(settle(self.settings.regions, training), device)
+        return RegionFinder(settle(self.settings.regions, training), device, self.inherited())
 
     def picture_facts(self, split: str) -> list[str]:
-        """How many gold entities with a box have a candidate that fits: grounding's ceiling."""
-        prepared, hits = self.splits[split], []
-        for index, record in enumerate(prepared.records):
-            if grounded := [entity for entity in record.entities if entity.boxes]:
-                regions = prepared[index].picture
-                candidates = regions.boxes.tolist() if regions else []
-                hits += [any(boxes_match(e.boxes, [box]) for box in candidates) for e in grounded]
-        if not hits or not any(prepared.picture_files):
-            return []
-        share = f"{sum(hits):,} of {len(hits):,} entities with a box"
-        return [f"candidate recall {100 * sum(hits) / len(hits):.1f}% ({share})"]
+        return candidate_recall(self.splits[split], "entities")
 
     def knowledge_request(self, example: Example, picture: Path | None) -> Request:
         prompt = knowledge_prompt(example.record.text, picture is not None, self.settings.topics)
@@ -89,9 +79,8 @@ class MKIFDataModule(RecordDataModule):
     def prepare_training(self, model: MKIFSettings, device: torch.device) -> None:
         super().prepare_training(model, device)
         types = type_hierarchy(self.splits["train"].records)
-        self.descriptions = (
-            describe(types, self.settings.descriptions, self.client) if model.dka.enabled else {}
-        )
+        write = partial(describe, types, self.settings.descriptions, self.client)
+        self.descriptions = self.ranks.from_first(write) if model.dka.enabled else {}
 
     def build_extractor(self, settings: MKIFSettings, text_encoder: TextEncoder) -> MKIFExtractor:
         train = self.splits["train"]

@@ -3,12 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import yaml
-from pydantic import TypeAdapter, ValidationError
-
 from common.console import log, some
-from common.data.lines import numbered_lines
-from common.errors import InputError, first_problem
+from common.data.yaml_files import read_yaml
 from common.knowledge.client import KnowledgeClient, Request
 from common.settings import Settings
 from projects.mkif.prompts import conceptual_prompt, discriminative_prompt, spoken
@@ -23,13 +19,7 @@ class Description(Settings):
 
 
 def read_descriptions(path: Path) -> dict[str, Description]:
-    try:
-        content = yaml.load("\n".join(line for _, line in numbered_lines(path)), yaml.BaseLoader)
-        return TypeAdapter(dict[str, Description]).validate_python(content)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from error
-    except ValidationError as error:
-        raise InputError(f"{path}: {first_problem(error)}") from error
+    return read_yaml(path, dict[str, Description])
 
 
 def describe(

@@ -12,6 +12,7 @@ from common.data.words import WordIndex, split_words
 from common.extractor import Extractor
 from common.knowledge.client import Request
 from common.knowledge.prompts import knowledge_prompt
+from common.learner import LabelAxes
 from common.metrics.matching import boxes_match
 from common.nn.text_encoder import TextEncoder
 from common.regions.finder import RegionFinder
@@ -34,6 +35,14 @@ class MKIFExtractor(Extractor[MKIFBatch]):
     @property
     def gives_boxes(self) -> bool:
         return self.blueprint.grounds
+
+    def label_axes(self) -> LabelAxes:
+        outputs = [None, *self.blueprint.types]
+        return {
+            "network.type_head.out.weight": [outputs],
+            "network.type_head.out.bias": [outputs],
+            "network.widths": [range(self.blueprint.span_width)],
+        }
 
     def load_preparer(self, device: torch.device, saved: Path | None) -> RegionFinder | None:
         regions = self.blueprint.regions

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from common.data.regions import GEOMETRY_SIZE
 from common.nn.dropout import Dropout
 from common.nn.text_encoder import TextEncoder, TextStates, masked_mean
-from projects.mkif.batch import GEOMETRY_SIZE, NOT_AN_ENTITY, MKIFBatch, RegionBatch, Spans
+from projects.mkif.batch import NOT_AN_ENTITY, MKIFBatch, RegionBatch, Spans
 from projects.mkif.layers import (
     CAT,
     WIDTH_EMBEDDING_SIZE,

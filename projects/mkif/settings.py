@@ -1,6 +1,6 @@
 """MKIF's options, and the blueprint that they make together with the data."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
@@ -70,3 +70,6 @@ class MKIFBlueprint(Blueprint):
     """The number of visual concepts and the size of their features."""
     topics: list[Topic]
     """What the knowledge prompt asks for."""
+
+    def data_settings(self) -> dict[str, Any]:
+        return {"regions": self.regions.model_dump(mode="json")} if self.regions else {}

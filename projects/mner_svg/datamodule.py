@@ -28,18 +28,18 @@ class SVGDataModule(RecordDataModule):
     settings: SVGDataSettings
     preparer: DrawingPreparer | None
 
-    def check_text_encoder(self, settings: SVGSettings, encoder: TextEncoder) -> None:
+    def before_preparing(self, settings: SVGSettings, encoder: TextEncoder) -> None:
         if encoder.hidden_size % settings.heads:
             raise InputError(
                 f"{settings.text_encoder} is {encoder.hidden_size} wide, which {settings.heads}"
                 " heads do not divide. Set --model.heads to a number that does."
             )
-        self._parser = Parser(settings.parser)
+        self._parser = Parser(settings.parser and (self.inherited("parser") or settings.parser))
 
     def build_preparer(
         self, settings: SVGSettings, training: list[Record], device: torch.device
     ) -> DrawingPreparer:
-        return DrawingPreparer(self.settings.raster_encoder, device)
+        return DrawingPreparer(self.settings.raster_encoder, device, self.inherited())
 
     @property
     def region_size(self) -> int:

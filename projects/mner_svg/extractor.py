@@ -22,6 +22,7 @@ from projects.mner_svg.syntax import Parser
 class SVGExtractor(Tagger[SVGBatch]):
     project = "mner-svg"
     blueprint_type = SVGBlueprint
+    not_inherited = ("msea.",)
     llm_defaults: ClassVar = {"temperature": 0.2}
     blueprint: SVGBlueprint
     network: MNERSVG

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 
 from common.data.batching import Example
 from common.data.record import Entity
-from common.data.words import split_words
+from common.data.words import split_words, words_of
 from common.knowledge.client import Request
 from projects.mner_svg.retrieval import MSEA
 
@@ -64,7 +64,7 @@ def listed_entities(reply: str, text: str, types: Sequence[str]) -> list[Entity]
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(text[start:end] for start, end in split_words(text))
+    return tuple(words_of(text))
 
 
 def _places(words: tuple[str, ...], phrase: tuple[str, ...]) -> list[range]:

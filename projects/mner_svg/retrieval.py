@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from common.data.batching import Example
-from common.data.datamodule import PreparedSplit
+from common.data.loaders import PreparedSplit
 from common.nn.sentence_encoder import SentenceEncoder
 from projects.mner_svg.settings import MSEASettings, Reference, ReferenceSet
 

@@ -2,8 +2,6 @@
 
 from common.data.batching import Example
 from common.errors import InputError
-from common.files import write_text
-from common.training.options import CONFIG_FILE
 from common.training.results import publish
 from common.training.run import Run
 from projects.mner_svg.datamodule import SVGDataModule
@@ -42,14 +40,16 @@ class SVGRun(Run):
         split = data.splits[self.scored_split]
         examples = (split[index] for index in range(len(split)))
         asked = (Example(e.record.replace(knowledge=None), e.picture) for e in examples)
+        answered = self.ranks.from_first(
+            lambda: client.add_knowledge(asked, data.knowledge_request)
+        )
         predictions = [
             record.replace(
                 entities=listed_entities(record.knowledge or "", record.text, data.types),
                 events=[],
                 objects=None,
             )
-            for record in client.add_knowledge(asked, data.knowledge_request)
+            for record in answered
         ]
-        folder = self.open_folder()
-        write_text(folder / CONFIG_FILE, self.options.yaml)
-        publish(self.scored_split, predictions, None, data, folder)
+        if self.ranks.is_first:
+            publish(self.scored_split, predictions, None, data, self.folder)

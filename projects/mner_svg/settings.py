@@ -1,5 +1,7 @@
 """MNER-SVG's options, and the blueprint that they make together with the data."""
 
+from typing import Any
+
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, model_validator
 
 from common.data.settings import DataSettings
@@ -77,3 +79,6 @@ class SVGBlueprint(TaggerBlueprint):
     region_size: int
     references: ReferenceSet | None
     """None for a model that reads no knowledge."""
+
+    def data_settings(self) -> dict[str, Any]:
+        return {"raster_encoder": self.raster_encoder} if self.raster_encoder else {}

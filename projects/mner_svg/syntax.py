@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from common.data.words import split_words
+from common.data.words import words_of
 from common.nn.parser import load_parser
 
 
@@ -31,7 +31,7 @@ class Parser:
 
     def __call__(self, texts: Sequence[str]) -> list[Syntax]:
         new = [text for text in dict.fromkeys(texts) if text not in self._known]
-        words = [[text[a:b] for a, b in split_words(text)] for text in new]
+        words = [words_of(text) for text in new]
         parsed = dict(zip(new, self._parse(words), strict=True))
         return [parsed.get(text) or self._known[text] for text in texts]
 

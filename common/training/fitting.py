@@ -1,0 +1,70 @@
+"""Training a run's LightningModules, each from where its checkpoints left off."""
+
+import signal
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lightning import Callback
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.utilities.exceptions import SIGTERMException
+
+from common.console import log
+from common.data.loaders import Loaders
+from common.files import write_text
+from common.ranks import Ranks
+from common.training.callbacks import EpochSummary, ExamplesPerSecond, PeakGpuMemory
+from common.training.checkpoints import checkpoint_callbacks, read_checkpoint
+from common.training.module import ExtractionModule
+from common.training.options import CONFIG_FILE, Options
+from common.training.tracking import open_loggers
+from common.training.trainer import make_trainer
+
+
+@dataclass
+class Fitter:
+    options: Options
+    folder: Path
+    ranks: Ranks
+
+    @cached_property
+    def loggers(self) -> list[Logger]:
+        """First asked for when the run has passed its checks, and its settings stand."""
+        if self.ranks.is_first:
+            write_text(self.folder / CONFIG_FILE, self.options.yaml)
+        return open_loggers(self.folder, self.options, self.ranks)
+
+    def fit(
+        self,
+        module: ExtractionModule,
+        data: Loaders,
+        metric: str | None,
+        stage: str = "",
+        **trainer_options: Any,
+    ) -> None:
+        """Leaves the module with the weights that were best on dev or, with no metric, the last."""
+        checkpoints = self.folder / "checkpoints" / stage
+        last, best = checkpoints / "last.ckpt", checkpoints / "best.ckpt"
+        if resumes := last.exists():
+            data.first_epoch = module.epoch_after(read_checkpoint(last))
+        options = self.options.trainer | trainer_options
+        callbacks: list[Callback] = [ExamplesPerSecond(), PeakGpuMemory(), EpochSummary()]
+        if options["enable_checkpointing"] is not False:
+            callbacks += checkpoint_callbacks(checkpoints, metric and f"dev/{metric}")
+        if metric is None:
+            options["limit_val_batches"] = 0
+        trainer = make_trainer(options, callbacks, self.loggers)
+        size = sum(parameter.numel() for parameter in module.parameters()) / 1e6
+        log.info(
+            f"Training {stage and stage + ': '}{size:.1f}M parameters in"
+            f" {trainer.precision} on {trainer.world_size} × {trainer.strategy.root_device.type}"
+            + (f", keeping the best dev/{metric}" if metric else "")
+        )
+        try:
+            trainer.fit(module, data, ckpt_path=last if resumes else None)
+        except SIGTERMException:  # whose status is 0, as if the run had finished
+            raise SystemExit(128 + signal.SIGTERM) from None
+        self.ranks.wait()
+        if metric and best.exists():
+            module.load_state_dict(read_checkpoint(best)["state_dict"])

@@ -1,0 +1,113 @@
+"""The logs of a run: CSV always, and Weights & Biases when asked."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
+
+from common.data.pictures import PictureError
+from common.data.record import Record
+from common.errors import InputError
+from common.files import write_text
+from common.metrics.scoring import Pair, Score
+from common.ranks import Ranks
+from common.report.page import displayed
+from common.training.options import Options
+
+_LONGEST_SIDE = 640
+
+
+def require_wandb_login() -> None:
+    """wandb itself would ask for a key, which no batch job can answer."""
+    import wandb
+
+    stays_here = wandb.setup().settings.mode in ("offline", "dryrun", "disabled")
+    if not (stays_here or wandb.login(prompt=False, verify=False)):
+        raise InputError(
+            "W&B has no login here. Run `wandb login` or set WANDB_API_KEY;"
+            " or set WANDB_MODE=offline, and `wandb sync` later."
+        )
+
+
+def open_loggers(folder: Path, options: Options, ranks: Ranks) -> list[Logger]:
+    loggers: list[Logger] = [CSVLogger(folder, name="logs")]
+    if options.wandb and ranks.is_first:
+        # A resumed run goes on in the same W&B run. A sweep's agent names its own.
+        id_file = folder / "wandb/id"
+        run_id = id_file.read_text() if id_file.exists() else os.environ.get("WANDB_RUN_ID")
+        logger = WandbLogger(folder.name, folder, id=run_id, project=options.wandb)
+        write_text(id_file, logger.experiment.id)
+        loggers.append(logger)
+    for own in loggers:
+        own.log_hyperparams(yaml.safe_load(options.yaml))
+    return loggers
+
+
+def log_scores(
+    loggers: Sequence[Logger], split: str, scores: Mapping[str, Score], headline: str
+) -> None:
+    """`SPLIT/f1` has one name for all models and data, so that a sweep can ask for it."""
+    f1 = {"f1": scores[headline].total.f1}
+    for metric, result in scores.items():
+        f1[metric] = result.total.f1
+        f1 |= {f"{metric}/{type_}": counts.f1 for type_, counts in result.by_type.items()}
+    for logger in loggers:
+        logger.log_metrics({f"{split}/{name}": value for name, value in f1.items()})
+        logger.save()
+
+
+def log_predictions(loggers: Sequence[Logger], split: str, pairs: Sequence[Pair]) -> None:
+    for logger in loggers:
+        if isinstance(logger, WandbLogger) and pairs:
+            rows = [
+                [gold.id, gold.text, _listed(gold), _listed(predicted), _picture(gold, predicted)]
+                for gold, predicted in pairs
+            ]
+            columns = ["id", "text", "gold", "predicted", "picture"]
+            logger.log_table(f"{split}/predictions", columns, rows)
+
+
+def close_loggers(loggers: Sequence[Logger]) -> None:
+    for logger in loggers:
+        if isinstance(logger, WandbLogger):
+            logger.experiment.finish()
+
+
+def _listed(record: Record) -> str:
+    return "\n".join(f"{record.covered(item)} ({item.type})" for item in record.items)
+
+
+def _picture(gold: Record, predicted: Record) -> Any:
+    import wandb
+
+    if gold.image is None:
+        return None
+    try:
+        picture = displayed(gold.image)
+    except PictureError:
+        return None
+    size = picture.size
+    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    layers = {"gold": _boxes(gold, size, 0), "predicted": _boxes(predicted, size, 1)}
+    return wandb.Image(picture, boxes=layers)
+
+
+def _boxes(record: Record, size: tuple[int, int], colour: int) -> dict[str, Any]:
+    boxes = [
+        {
+            "position": {
+                corner: value / side
+                for corner, value, side in zip(
+                    ("minX", "minY", "maxX", "maxY"), box, size * 2, strict=True
+                )
+            },
+            "class_id": colour,
+            "box_caption": f"{record.covered(item)} ({item.type})",
+        }
+        for item in record.items
+        for box in item.boxes
+    ]
+    return {"box_data": boxes, "class_labels": {0: "gold", 1: "predicted"}}

@@ -1,0 +1,1 @@
+"""Military event extraction: events, their arguments and their boxes."""

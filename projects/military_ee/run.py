@@ -1,0 +1,193 @@
+"""A run of several stages. One that has finished is not repeated."""
+
+import copy
+import json
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, cast
+
+import torch
+
+from common.console import log
+from common.data.loaders import Loaders, PreparedSplit
+from common.data.record import Record
+from common.errors import InputError
+from common.metrics.matching import Counts
+from common.nn.hardware import autocast
+from common.nn.text_encoder import TextEncoder
+from common.training.run import Run
+from projects.military_ee import detector
+from projects.military_ee.arguments import ArgumentStage
+from projects.military_ee.classes import ClassStage, classed_arguments
+from projects.military_ee.datamodule import MilitaryDataModule
+from projects.military_ee.event_types import TypeStage, with_triggers
+from projects.military_ee.extractor import MilitaryExtractor
+from projects.military_ee.finished import FinishedStages
+from projects.military_ee.mapping import things
+from projects.military_ee.pretraining import PretrainingStage
+from projects.military_ee.scores import stage_scores, with_found_triggers
+from projects.military_ee.settings import MilitaryOptimizerSettings, MilitarySettings
+from projects.military_ee.stage import Stage
+from projects.military_ee.substitution import SubstitutedSplit
+
+Data = tuple[PreparedSplit, PreparedSplit]
+"""A stage's own records: to train on, and to pick its best epoch."""
+
+
+class MilitaryRun(Run):
+    has_stages = True
+    data: MilitaryDataModule
+
+    def prepare(self) -> None:
+        if self.data.settings.yolo.epochs and not self.data.detector:
+            raise InputError(
+                "Pictures are prepared by the detector that `fit` fine-tunes: run `fit`."
+            )
+        super().prepare()
+
+    def train(self) -> None:
+        if self.data.settings.yolo.epochs and not self._train_detector():
+            return
+        model = cast(MilitarySettings, self.options.model)
+        names = {model.text_encoder, model.class_encoder, *model.types.model_dump().values()}
+        for name in filter(None, () if self.options.init_from else names):
+            TextEncoder.pretrained(name)  # so that a wrong name shows before the long wait
+        self.prepare()
+        extractor = cast(MilitaryExtractor, self.build_extractor(self._new_encoder))
+        self.headline(extractor, "dev")
+        self._finished = FinishedStages(self.folder, self.options, self.data.splits, self.ranks)
+        self._pretrain(extractor)
+        for name, stage in extractor.stages.items():
+            assert isinstance(stage, Stage)
+            if not self._finished.load(name, stage):
+                self._fit(name, stage, self._data_for(stage, extractor))
+        self.finish(extractor)
+
+    def stage_scores(self, extractor: MilitaryExtractor, split: str) -> dict[str, Counts]:
+        with self._predicting(extractor):
+            return stage_scores(extractor, self.data.splits[split])
+
+    def _new_encoder(self, stage: str, name: str) -> TextEncoder:
+        if isinstance(self.start, MilitaryExtractor) and stage in self.start.stages:
+            return copy.deepcopy(cast(TextEncoder, self.start.stages[stage].text_encoder))
+        return TextEncoder.pretrained(name)
+
+    def _train_detector(self) -> bool:
+        """Returns whether the data has events too, and so the run goes on."""
+        if self.data.settings.pictures == "ignore":
+            raise InputError("The detector cannot train without pictures. Set --data.yolo.epochs=0")
+        splits, folder = self.data.read_training(), self.folder / "detector"
+        if not self.options.score_test:
+            splits.pop("test", None)
+        start = self.data.inherited("regions/detector")
+
+        def train() -> None:
+            if not folder.exists():
+                detector.fine_tune(
+                    splits, self.data.settings, folder, start, self.device, self.options.seed
+                )
+            for split, scores in json.loads((folder / detector.SCORES_FILE).read_text()).items():
+                figures = ", ".join(f"{name} {100 * value:.2f}" for name, value in scores.items())
+                print(f"The detector on the {split} split: {figures}")
+
+        self.ranks.from_first(train)
+        self.data.detector = folder
+        if not (has_events := any(record.events for record in splits["train"])):
+            log.info(
+                "The data has no events, so the run ends here. To use this detector:"
+                f" --data.objects.detector=ultralytics:{folder}"
+            )
+        return has_events
+
+    def _pretrain(self, extractor: MilitaryExtractor) -> None:
+        epochs = cast(MilitaryOptimizerSettings, self.options.optimizer).pretraining_epochs
+        if not epochs or self.options.init_from:  # whose encoder is past that
+            return
+        stage = PretrainingStage(extractor.blueprint)
+        if not self._finished.load("pretraining", stage):
+            texts = [Record(text=record.text) for record in self.data.splits["train"].records]
+            split = PreparedSplit.of_texts(texts)
+            self._fit("pretraining", stage, (split, split), max_epochs=epochs)
+        for tagger in extractor.of_kind(ArgumentStage):
+            tagger.text_encoder.load_state_dict(stage.text_encoder.state_dict())
+
+    def _fit(self, name: str, stage: Stage[Any], data: Data, **trainer_options: Any) -> None:
+        settings = self.data.settings.changed(
+            {"picture_dropout": 0}
+        )  # no box is all it could teach
+        if name == "mapping":
+            trainer_options["max_epochs"] = cast(
+                MilitaryOptimizerSettings, self.options.optimizer
+            ).mapping_epochs
+        loaders = Loaders(
+            settings, self.options.seed, dict(zip(("train", "dev"), data, strict=True))
+        )
+        loaders.collate = stage.collate
+        metrics = {name: stage.criterion} if stage.criterion and len(data[1]) else {}
+        module = self.project.module(stage.train(), self.options.optimizer, metrics)
+        self.fitter.fit(module, loaders, name if metrics else None, name, **trainer_options)
+        self._finished.save(name, stage)
+
+    def _data_for(self, stage: Stage[Any], extractor: MilitaryExtractor) -> Data:
+        train, dev = (
+            [with_triggers(record, extractor.lexicon) for record in self.data.splits[name].records]
+            for name in ("train", "dev")
+        )
+        texts = PreparedSplit.of_texts
+        if isinstance(stage, TypeStage):
+            return texts(train), texts(dev)
+        if isinstance(stage, ClassStage):
+            return texts(classed_arguments(train)), texts(classed_arguments(dev))
+        if isinstance(stage, ArgumentStage):
+            return self._queries_for(stage, extractor, train, dev)
+        with self._predicting(extractor):
+            splits = [self._pictured(extractor, name) for name in ("train", "dev")]
+            extractor.describe_things([record for split in splits for record in split.records])
+        return splits[0], splits[1]
+
+    def _queries_for(
+        self,
+        stage: ArgumentStage,
+        extractor: MilitaryExtractor,
+        train: list[Record],
+        dev: list[Record],
+    ) -> Data:
+        """With several folds, each tagger leaves one out, and picks its best epoch on that."""
+        taggers = extractor.of_kind(ArgumentStage)
+        train, dev = ([record for record in own if record.events] for own in (train, dev))
+        if len(taggers) > 1:
+            if len(train) < len(taggers):
+                raise InputError(
+                    f"{len(train)} records with events do not make {len(taggers)} folds."
+                )
+            random.Random(self.options.seed).shuffle(train)
+            left_out = slice(taggers.index(stage), None, len(taggers))
+            dev = train[left_out]
+            del train[left_out]
+        with self._predicting(extractor):
+            dev = with_found_triggers(extractor, dev, extractor.type_evidence(dev))
+        queries = [
+            [q.record for record in own for q in extractor.queries(record)] for own in (train, dev)
+        ]
+        share, seed = self.data.settings.substitution, self.options.seed
+        substituted = SubstitutedSplit(
+            **vars(PreparedSplit.of_texts(queries[0])), share=share, seed=seed
+        )
+        return substituted, PreparedSplit.of_texts(queries[1])
+
+    def _pictured(self, extractor: MilitaryExtractor, name: str) -> PreparedSplit:
+        """The records that have something to ground, with their predicted classes."""
+        split = self.data.splits[name]
+        pairs = zip(split.records, split.picture_files, strict=True)
+        kept = [(r, file) for r, file in pairs if file and things(r, extractor.blueprint)]
+        records = extractor.with_classes([record for record, _ in kept])
+        return replace(split, records=records, picture_files=[file for _, file in kept])
+
+    @contextmanager
+    def _predicting(self, extractor: MilitaryExtractor) -> Iterator[None]:
+        with torch.no_grad(), autocast(self.device):
+            extractor.to(self.device).eval()
+            yield
+        extractor.cpu()
