@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-import torch
-from torch import Tensor
 from torch.nn import functional as F
 
 from common.data.record import Entity, Record
@@ -17,7 +15,7 @@ from projects.military_ee.settings import LexiconSettings
 
 SHIPPED = Path(__file__).with_name("lexicon.yaml")
 _LEAST_TEXTS, _LEAST_PRECISION = 2, 0.4  # of a word that is to stand for a type
-_SEEDS_FROM_DATA = 3
+_SEEDS_FROM_DATA, _MOST_CANDIDATES = 3, 500
 
 
 class Lexicon:
@@ -53,7 +51,9 @@ def build_lexicon(
     A type with no seeds starts from its most telling words.
     """
     given = read_yaml(settings.file or SHIPPED, dict[str, list[str]])
-    everywhere = Counter(word for record in training for word in _candidates(record.text))
+    everywhere = Counter(word for record in training for word in sorted(_candidates(record.text)))
+    # An encoder's vectors are all alike until what common words share is taken away.
+    common = encoder.vectors([word for word, _ in everywhere.most_common(_MOST_CANDIDATES)]).mean(0)
     lexicon = {}
     for type_ in sorted({event.type for record in training for event in record.events}):
         texts = [_without_arguments(r) for r in training if any(e.type == type_ for e in r.events)]
@@ -62,7 +62,8 @@ def build_lexicon(
         words = _telling([_blanked(text, known.find(text)) for text in texts], everywhere)
         similar = []
         if seeds and words:
-            cosines = (_embed(words, encoder) @ _embed(seeds, encoder).T).amax(1).tolist()
+            new, old = (F.normalize(encoder.vectors(own) - common) for own in (words, seeds))
+            cosines = (new @ old.T).amax(1).tolist()
             similar = [w for w, c in zip(words, cosines, strict=True) if c >= settings.similarity]
         lexicon[type_] = [*seeds, *similar[: settings.growth]]
     return lexicon
@@ -73,7 +74,9 @@ def _telling(texts: Sequence[str], everywhere: Counter[str]) -> list[str]:
     counts = Counter(word for text in texts for word in _candidates(text))
     least = {word: max(_LEAST_TEXTS, _LEAST_PRECISION * everywhere[word]) for word in counts}
     words = [word for word, count in counts.items() if count >= least[word]]
-    return sorted(words, key=lambda word: (-(counts[word] ** 2) / everywhere[word], word))
+    return sorted(words, key=lambda word: (-(counts[word] ** 2) / everywhere[word], word))[
+        :_MOST_CANDIDATES
+    ]
 
 
 def _candidates(text: str) -> set[str]:
@@ -99,12 +102,3 @@ def _blanked(text: str, mentions: Iterable[Entity]) -> str:
     for mention in mentions:
         characters[mention.start : mention.end] = "." * (mention.end - mention.start)
     return "".join(characters)
-
-
-@torch.no_grad()
-def _embed(phrases: Sequence[str], encoder: TextEncoder) -> Tensor:
-    """`[phrases, size]`: the direction of each one's pieces from the mean of the vocabulary."""
-    table = encoder.piece_embeddings.weight
-    pieces = encoder.batcher.tokenizer.pieces([w for phrase in phrases for w in words_of(phrase)])
-    ids = [[piece for word in words_of(phrase) for piece in pieces[word]] for phrase in phrases]
-    return F.normalize(torch.stack([table[own].mean(0) for own in ids]) - table.mean(0))

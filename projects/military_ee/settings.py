@@ -20,7 +20,7 @@ class LexiconSettings(Settings):
     """A YAML file that lists each event type's seed words. By default ours, for CCKS-2022."""
     growth: NonNegativeInt = 20
     """The most words that a type gains from the training texts."""
-    similarity: float = Field(default=0.5, ge=-1, le=1)
+    similarity: float = Field(default=0.42, ge=-1, le=1)
     """The least cosine between such a word and one of the seeds."""
 
 
