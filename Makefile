@@ -1,4 +1,6 @@
-# make train-mkif | train-casf | train-mner-svg  [DATA=dir] [CONFIG="name ..."] [OUT=dir] [ARGS="..."]
+# make train-PROJECT [DATA=dir] [CONFIG="name ..."] [OUT=dir] [ARGS="..."]
+# make sweep-PROJECT [SWEEP=name] ... | table-PROJECT OUT=dir [ROWS="name ..."] [SEEDS="1 2 3"] ...
+#   PROJECT is mkif, casf, mner-svg or military-ee.
 # make test | test-pretrained | lint
 # Each target first installs into .venv what it needs.
 
@@ -12,7 +14,7 @@ quoted = '$(subst ','\'',$(1))'
 OPTIONS = $(CONFIG:%=--config %) $(if $(DATA),--data.root $(call quoted,$(DATA))) \
 	$(if $(OUT),--out $(call quoted,$(OUT))) $(ARGS)
 
-.PHONY: help install test test-pretrained lint $(PROJECTS:%=train-%)
+.PHONY: help install test test-pretrained lint $(foreach verb,train sweep table,$(PROJECTS:%=$(verb)-%))
 
 help:
 	@sed -n '1,/^$$/s/^# //p' Makefile
@@ -22,8 +24,14 @@ install: $(VENV)/.installed
 $(PROJECTS:%=train-%): train-%: $(VENV)/.installed
 	$(BIN)/mmie $* fit $(OPTIONS)
 
+$(PROJECTS:%=sweep-%): sweep-%: $(VENV)/.installed
+	$(BIN)/mmie $* sweep $(if $(SWEEP),--sweep $(call quoted,$(SWEEP))) $(OPTIONS)
+
+$(PROJECTS:%=table-%): table-%: $(VENV)/.installed
+	$(BIN)/mmie $* table $(if $(ROWS),--rows $(ROWS)) $(if $(SEEDS),--seeds $(SEEDS)) $(OPTIONS)
+
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-pretrained: $(VENV)/.installed-dev
 	$(BIN)/pytest -m pretrained $(ARGS)

@@ -50,11 +50,11 @@ class Extractor(Learner[Batch], Generic[Batch]):
     def out_of_reach(self, example: Example) -> list[str]:
         """For each gold item that the model could not get right, the reason."""
 
-    @abstractmethod
     def load_preparer(
         self, device: torch.device, saved: Path | None
     ) -> PicturePreparer[Any] | None:
         """The preparer that it was trained with, from `saved` if given. None if there was none."""
+        return None
 
     @property
     def gives_boxes(self) -> bool:

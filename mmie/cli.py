@@ -13,7 +13,7 @@ from common.errors import InputError
 from common.knowledge.settings import LLMSettings
 from mmie import PROJECTS
 
-_STAGES = ("prepare", "fit", "validate", "test")
+_ACTIONS = ("prepare", "fit", "validate", "test", "sweep", "table")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -21,9 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     _log_to_standard_error()
     try:
-        if argv[1:] and argv[0] in PROJECTS and argv[1] in _STAGES:
-            project = import_module(f"{PROJECTS[argv[0]]}.project").PROJECT
-            import_module("common.training.run").run_command(project, argv[1], argv[2:])
+        if argv[1:] and argv[0] in PROJECTS and argv[1] in _ACTIONS:
+            _run_project(argv[0], argv[1], argv[2:])
             return 0
         arguments = _parser().parse_args(argv)
         has_own_module = arguments.command in ("predict", "compare")
@@ -37,6 +36,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _run_project(name: str, action: str, arguments: list[str]) -> None:
+    project = import_module(f"{PROJECTS[name]}.project").PROJECT
+    if action in ("sweep", "table"):
+        getattr(import_module(f"common.training.{action}"), action)(project, arguments)
+    else:
+        import_module("common.training.run").run_command(project, action, arguments)
 
 
 class _StandardError(logging.Handler):
@@ -60,8 +67,8 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
     for name in PROJECTS:
-        project = command(name, f"prepare data for, train or evaluate {name}")
-        project.add_argument("stage", choices=_STAGES, help="add --help after it for its options")
+        project = command(name, f"prepare data for, train, evaluate, sweep or ablate {name}")
+        project.add_argument("action", choices=_ACTIONS, help="add --help after it for its options")
 
     predict = command("predict", "run a trained model on new text and pictures")
     predict.add_argument("model", type=Path, metavar="MODEL_DIR")
@@ -111,6 +118,13 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument(
         "--granularity", choices=("fine", "coarse"), default="fine", help="where the data has both"
     )
+
+    split = command("split", "make train, dev and test from one labelled file")
+    split.add_argument("file", type=Path, metavar="FILE")
+    split.add_argument("folder", type=Path, metavar="DIR")
+    split.add_argument("--dev", type=float, default=0.1, help="its share; by default 0.1")
+    split.add_argument("--test", type=float, default=0.1, help="its share; by default 0.1")
+    split.add_argument("--seed", type=int, default=42)
 
     convert = command("convert", "write any supported file as JSONL")
     convert.add_argument("input", type=Path, metavar="INPUT")

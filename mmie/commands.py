@@ -14,6 +14,7 @@ from common.data.jsonl import write_jsonl
 from common.data.layout import split_of
 from common.data.reading import read_dataset, read_records
 from common.data.record import Record
+from common.data.splitting import split_records
 from common.errors import InputError
 from common.files import refuse_to_overwrite
 from common.knowledge.files import KnowledgeFile
@@ -94,6 +95,19 @@ def convert(arguments: Namespace) -> None:
     if arguments.knowledge:
         records = KnowledgeFile(arguments.knowledge).attach(records, split)
     (write_submission if arguments.submission else write_jsonl)(records, output)
+
+
+def split(arguments: Namespace) -> None:
+    dev, test, folder = arguments.dev, arguments.test, arguments.folder
+    if not (dev > 0 and test >= 0 and dev + test < 1):
+        raise InputError("--dev and --test are shares, such as 0.1, and must leave some for train.")
+    taken = [*folder.iterdir()] if folder.exists() else []
+    if earlier := [path for path in taken if path.is_file() and split_of(path.stem.lower())]:
+        raise InputError(f"{earlier[0]} exists and stays as it is. Choose another folder.")
+    shares = {"train": 1 - dev - test, "dev": dev} | ({"test": test} if test else {})
+    for name, own in split_records(read_records(arguments.file), shares, arguments.seed).items():
+        write_jsonl(own, folder / f"{name}.jsonl")
+        log.info(f"{folder / name}.jsonl: {len(own):,} records")
 
 
 def _read_file(path: Path, texts: Path | None) -> list[Record]:

@@ -12,8 +12,7 @@ from rich.table import Table
 
 from common.console import plain_console
 from common.errors import InputError
-from common.metrics.evaluation import ScoredRun, read_scored_runs
-from common.metrics.matching import Counts
+from common.metrics.evaluation import ScoredRun, read_scored_runs, require_same_data
 from common.metrics.significance import CONFIDENCE, Difference, paired_bootstrap, t_test
 
 
@@ -35,7 +34,7 @@ class Row:
 
 def compare(arguments: Namespace) -> None:
     baseline, *others = map(read_scored_runs, [arguments.baseline, *arguments.others])
-    _require_same_data([*chain(baseline, *others)])
+    require_same_data([*chain(baseline, *others)])
     rows = [
         Row(str(folder), metric, fmean(_f1(baseline, metric)), fmean(_f1(runs, metric)), *test)
         for folder, runs in zip(arguments.others, others, strict=True)
@@ -53,18 +52,8 @@ def compare(arguments: Namespace) -> None:
         plain_console().print(f"{folder} against {arguments.baseline}", table, sep="\n")
 
 
-def _require_same_data(runs: list[ScoredRun]) -> None:
-    first = runs[0]
-    for run in runs:
-        if run.fingerprint != first.fingerprint:
-            raise InputError(
-                f"{first.folder} ({first.split}, {first.fingerprint}) and {run.folder}"
-                f" ({run.split}, {run.fingerprint}) were scored on different data."
-            )
-
-
 def _f1(runs: list[ScoredRun], metric: str) -> list[float]:
-    return [Counts(*np.sum(run.counts[metric], 0).tolist()).f1 for run in runs]
+    return [run.total(metric).f1 for run in runs]
 
 
 def _tests(

@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,6 +8,7 @@ import yaml
 from hypothesis import settings
 
 from common.data import drawings as sample
+from mmie import PROJECTS
 from mmie.cli import main
 
 import tiny
@@ -55,19 +57,100 @@ def drawings(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_config(tmp_path_factory, tiny_bert, tiny_resnet):
-    path = tmp_path_factory.mktemp("config") / "tiny.yaml"
-    config = {
-        "model": {"text_encoder": tiny_bert, "head_size": 32, "kdf": {"concepts": 4}},
-        "data": {
-            "batch_size": 8,
-            "regions": {"detector": "blobs", "encoder": tiny_resnet, "crop_size": None},
-        },
-        "optimizer": {"encoder_lr": 3e-3, "fusion_lr": 3e-3, "head_lr": 1e-2},
-        "trainer": {"max_epochs": 1, "accelerator": "cpu"},
-    }
-    path.write_text(yaml.safe_dump(config))
-    return path
+def icons(tmp_path_factory):
+    from projects.mner_svg.sample import write_sample
+
+    folder = tmp_path_factory.mktemp("icons") / "data"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sample, "SPLIT_SIZES", {"train": 56, "dev": 7, "test": 71})
+        write_sample(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def news(tmp_path_factory):
+    from projects.military_ee import sample
+
+    folder = tmp_path_factory.mktemp("news") / "data"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sample, "SPLIT_SIZES", {"train": 56, "dev": 9, "test": 71})
+        sample.write_sample(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dino(tmp_path_factory):
+    return tiny.dinov2(tmp_path_factory.mktemp("dino"), num_hidden_layers=3)
+
+
+@pytest.fixture(scope="session")
+def write_config(tmp_path_factory):
+    def write(root, model, data, **optimizer):
+        config = {
+            "model": model,
+            "data": {"batch_size": 8, **data} | ({"root": str(root)} if root else {}),
+            "optimizer": {"encoder_lr": 3e-3, "fusion_lr": 3e-3, "head_lr": 1e-2, **optimizer},
+            "trainer": {"max_epochs": 1, "accelerator": "cpu"},
+        }
+        path = tmp_path_factory.mktemp("config") / "tiny.yaml"
+        path.write_text(yaml.safe_dump(config))
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def tiny_config(write_config, tiny_bert, tiny_resnet):
+    """MKIF's. It names no data."""
+    model = {"text_encoder": tiny_bert, "head_size": 32, "kdf": {"concepts": 4}}
+    regions = {"detector": "blobs", "encoder": tiny_resnet, "crop_size": None}
+    return write_config(None, model, {"regions": regions})
+
+
+@pytest.fixture(scope="session")
+def casf_config(write_config, drawings, tiny_bert, dino):
+    model = {"text_encoder": tiny_bert, "picture_encoder": dino, "cam_layers": 1, "dsf_layers": 1}
+    vre = {"detector": "blobs", "matcher": tiny_bert, "parser": None, "grid": 3}
+    return write_config(drawings, model, {"vre": vre})
+
+
+@pytest.fixture(scope="session")
+def svg_config(write_config, tmp_path_factory, icons, tiny_bert, tiny_resnet):
+    parser = tiny.parser(tmp_path_factory.mktemp("spacy") / "parser")
+    data = {"raster_encoder": tiny_resnet, "msea": {"text_encoder": tiny_bert, "references": 20}}
+    return write_config(icons, {"text_encoder": tiny_bert, "parser": parser, "heads": 4}, data)
+
+
+@pytest.fixture(scope="session")
+def chinese_bert(tmp_path_factory):
+    return tiny.chinese_encoder(tmp_path_factory.mktemp("chinese"))
+
+
+@pytest.fixture(scope="session")
+def military_config(write_config, news, chinese_bert, tiny_resnet):
+    objects = {"detector": "blobs", "encoder": tiny_resnet, "crop_size": None}
+    model = {"text_encoder": chinese_bert, "arguments": {"gru_size": 16}}
+    return write_config(news, model, {"objects": objects}, crf_factor=10, mapping_epochs=3)
+
+
+_TINY = {
+    "mkif": ("tiny_config", "drawings"),
+    "casf": ("casf_config", "drawings"),
+    "mner-svg": ("svg_config", "icons"),
+    "military-ee": ("military_config", "news"),
+}
+
+
+@pytest.fixture(scope="session", params=PROJECTS)
+def project(request):
+    """Each project in turn, with the options of a tiny model on a small sample."""
+    config, data = map(request.getfixturevalue, _TINY[request.param])
+    return SimpleNamespace(
+        name=request.param,
+        parts=import_module(f"{PROJECTS[request.param]}.project").PROJECT,
+        data=data,
+        options=[f"--config={config}", f"--data.root={data}"],
+    )
 
 
 @pytest.fixture

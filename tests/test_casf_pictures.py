@@ -1,13 +1,11 @@
 """CASF's picture tower, its crops, and whole runs."""
 
-import json
 import os
 import shutil
 
 import numpy as np
 import pytest
 import torch
-import yaml
 from PIL import Image
 from safetensors.torch import load_file
 from transformers import AutoModel
@@ -28,11 +26,6 @@ import tiny
 
 CPU = torch.device("cpu")
 ONE_FUSED = {"cam_layers": 0, "dsf_layers": 1}
-
-
-@pytest.fixture(scope="module")
-def dino(tmp_path_factory):
-    return tiny.dinov2(tmp_path_factory.mktemp("dino"), num_hidden_layers=3)
 
 
 @pytest.fixture(scope="module")
@@ -192,24 +185,10 @@ def test_a_crop_listing_never_runs_code(dino, tmp_path):
 
 
 @pytest.fixture
-def fit_casf(mmie, drawings, tiny_bert, dino, tmp_path):
-    config = {
-        "model": {"text_encoder": tiny_bert, "picture_encoder": dino},
-        "data": {
-            "root": str(drawings),
-            "batch_size": 8,
-            "vre": {"detector": "blobs", "matcher": tiny_bert, "parser": None, "grid": 3},
-        },
-        "optimizer": {"encoder_lr": 3e-3, "fusion_lr": 3e-3, "head_lr": 1e-2},
-        "trainer": {"max_epochs": 1, "accelerator": "cpu"},
-    }
-    (tmp_path / "tiny.yaml").write_text(yaml.safe_dump(config))
-
+def fit_casf(mmie, casf_config, tmp_path):
     def run(*options, config="default", status=0):
-        return mmie(
-            "casf", "fit", "--config", config, "--config", tmp_path / "tiny.yaml", "--out", tmp_path / "run",
-            "--model.cam_layers=1", "--model.dsf_layers=1", *options, status=status,
-        )  # fmt: skip
+        layers = ["--config", config, "--config", casf_config]
+        return mmie("casf", "fit", *layers, "--out", tmp_path / "run", *options, status=status)
 
     return run
 
@@ -247,29 +226,9 @@ def test_the_paper_config_trains_and_exports_a_model_that_needs_nothing_else(
     assert [r.entities for r in again] == [r.entities for r in first]
 
 
-def test_a_trained_model_predicts_its_runs_own_counts(fit_casf, drawings, tmp_path, mmie):
-    printed = fit_casf("--trainer.max_epochs=8")
-    assert 'every answer is "no box"' in printed.out
-    run, test = tmp_path / "run", drawings / "test.jsonl"
-    mmie("predict", run / "model", test, "--out", tmp_path / "p.jsonl")
-    metrics = json.loads((run / "metrics.json").read_text())
-    assert json.loads(mmie("score", test, tmp_path / "p.jsonl", "--json").out) == metrics
-    assert metrics["mner"]["f1"] > 0.3
-    mmie(
-        "casf",
-        "test",
-        "--run",
-        run,
-        "--ckpt_path",
-        run / "checkpoints/best.ckpt",
-        "--out",
-        tmp_path / "c",
-    )
-    assert json.loads((tmp_path / "c/metrics.json").read_text()) == metrics
-
-    assert "After 9 of 9" in mmie("casf", "fit", "--resume", run, "--trainer.max_epochs=9").err
-
-    model = load(run / "model")
+def test_a_trained_model_gives_no_boxes_and_needs_the_picture_itself(fit_casf, tmp_path):
+    assert 'every answer is "no box"' in fit_casf("--trainer.max_epochs=8").out
+    model = load(tmp_path / "run/model")
     assert model.predict("").entities == []
     assert "Oslo" in [e.text for e in model.predict("Spotted Kiwi in Oslo this morning.").entities]
     assert model.predict("Hi Juno", tmp_path / "missing.png").warnings

@@ -329,9 +329,9 @@ def test_label_knowledge():
 
 
 def test_a_label_is_the_mean_of_its_descriptions_without_dropout_or_gradient(tiny_bert):
-    encoder, cpu = TextEncoder.pretrained(tiny_bert), torch.device("cpu")
+    encoder = TextEncoder.pretrained(tiny_bert)
     both, first, second = encode_labels(
-        encoder, [["a boat", "is great today"], ["a boat"], ["is great today"]], cpu
+        encoder, [["a boat", "is great today"], ["a boat"], ["is great today"]]
     )
     torch.testing.assert_close(both, (first + second) / 2)
     assert encoder.training

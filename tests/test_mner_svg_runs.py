@@ -10,10 +10,9 @@ import torch
 import yaml
 from safetensors.torch import load_file
 
-from common.data import drawings as shared_sample
 from common.data.batching import Example
-from common.data.datamodule import PreparedSplit
 from common.data.jsonl import write_jsonl
+from common.data.loaders import PreparedSplit
 from common.data.reading import read_records
 from common.data.record import Record
 from common.errors import InputError
@@ -23,7 +22,6 @@ from projects.mner_svg.drawings import Drawing, DrawingPreparer
 from projects.mner_svg.project import PROJECT
 from projects.mner_svg.prompts import listed_entities
 from projects.mner_svg.retrieval import MSEA
-from projects.mner_svg.sample import write_sample
 from projects.mner_svg.settings import MSEASettings
 
 import tiny
@@ -32,37 +30,10 @@ from fake_llm import completion
 CPU = torch.device("cpu")
 
 
-@pytest.fixture(scope="module")
-def icons(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("icons") / "data"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shared_sample, "SPLIT_SIZES", {"train": 56, "dev": 7, "test": 11})
-        write_sample(folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def config(tmp_path_factory, icons, tiny_bert, tiny_resnet):
-    folder = tmp_path_factory.mktemp("svg-config")
-    settings = {
-        "model": {"text_encoder": tiny_bert, "parser": tiny.parser(folder / "parser"), "heads": 4},
-        "data": {
-            "root": str(icons),
-            "batch_size": 8,
-            "raster_encoder": tiny_resnet,
-            "msea": {"text_encoder": tiny_bert, "references": 20},
-        },
-        "optimizer": {"encoder_lr": 3e-3, "fusion_lr": 3e-3, "head_lr": 1e-2},
-        "trainer": {"max_epochs": 1, "accelerator": "cpu"},
-    }
-    (folder / "tiny.yaml").write_text(yaml.safe_dump(settings))
-    return folder / "tiny.yaml"
-
-
 @pytest.fixture
-def fit_svg(mmie, config, tmp_path):
+def fit_svg(mmie, svg_config, tmp_path):
     def run(*options, named="default", out="run", status=0):
-        layers = ["--config", named, "--config", config]
+        layers = ["--config", named, "--config", svg_config]
         return mmie("mner-svg", "fit", *layers, "--out", tmp_path / out, *options, status=status)
 
     return run
@@ -153,28 +124,6 @@ def test_a_moved_model_words_the_prompts_of_its_training_and_gives_its_scores(
     run, test, asked = tmp_path / "run", tmp_path / "data/test.jsonl", len(llm.prompts)
     metrics = json.loads((run / "metrics.json").read_text())
     assert metrics["mner"]["f1"] > 0.3
-    mmie(
-        "mner-svg",
-        "test",
-        "--run",
-        run,
-        "--ckpt_path",
-        run / "checkpoints/best.ckpt",
-        "--out",
-        tmp_path / "c",
-    )
-    assert json.loads((tmp_path / "c/metrics.json").read_text()) == metrics
-    assert (
-        "After 7 of 7"
-        in mmie(
-            "mner-svg",
-            "fit",
-            "--resume",
-            shutil.copytree(run, tmp_path / "more"),
-            "--trainer.max_epochs=7",
-        ).err
-    )
-
     for folder in own:
         shutil.rmtree(folder)
     model = shutil.move(run / "model", tmp_path / "moved")

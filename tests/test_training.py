@@ -4,16 +4,15 @@ import os
 import re
 import shutil
 import signal
-import subprocess
-import sys
 
 import pytest
 import torch
 from safetensors.torch import load_file
 
 from common.data.batching import TrainingBatches
-from common.data.datamodule import PreparedSplit, _each_with_another
+from common.data.datamodule import _each_with_another
 from common.data.jsonl import write_jsonl
+from common.data.loaders import PreparedSplit
 from common.data.reading import read_records
 from common.data.record import Record
 from common.metrics.entity_f1 import EntityF1
@@ -108,29 +107,6 @@ def test_no_record_keeps_its_picture_in_a_shuffle():
         assert {file and file[0] for file in shuffled} == {*"abcd", None}
         assert shuffled[2] is None
         assert all(old[0] != new[0] for old, new in zip(files, shuffled, strict=True) if old)
-
-
-@pytest.mark.parametrize("workers", [0, 1])
-def test_a_stopped_run_resumes_to_the_same_weights(workers, fit, mmie, tmp_path, monkeypatch):
-    fit("--trainer.max_epochs=3", "--out", tmp_path / "whole")
-    step = ExtractionModule.training_step
-
-    def stop_in_the_second_epoch(module, batch):
-        if module.global_step == 8:
-            raise OSError("the job was stopped")
-        return step(module, batch)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(ExtractionModule, "training_step", stop_in_the_second_epoch)
-        fit("--trainer.max_epochs=3", f"--data.workers={workers}", status=2)
-    assert "--resume" in fit(status=2).err  # starting anew would overwrite it
-    assert "After 1 of" not in mmie("mkif", "fit", "--resume", tmp_path / "run").err
-    whole, resumed = (
-        torch.load(tmp_path / name / "checkpoints/last.ckpt")["state_dict"]
-        for name in ("whole", "run")
-    )
-    torch.testing.assert_close(resumed, whole, atol=0, rtol=0)
-    assert read_json(tmp_path / "run/metrics.json") == read_json(tmp_path / "whole/metrics.json")
 
 
 def test_a_terminated_run_does_not_exit_as_if_it_had_finished(fit, monkeypatch):
@@ -281,30 +257,3 @@ def test_ranks_take_equal_steps_over_all_records_and_reshuffle():
     assert sum(draw.hide_knowledge for draw in draws) == pytest.approx(300, abs=50)
     assert sum(draw.hide_picture for draw in draws) == pytest.approx(100, abs=30)
     assert epoch(0, 0) == ranks[0] != epoch(1, 0)
-
-
-def test_two_processes_train_and_score_as_one_does(tiny_config, drawings, tmp_path, mmie):
-    options = [
-        f"--config={tiny_config}",
-        f"--data.root={drawings}",
-        "--trainer.max_epochs=6",
-        "--trainer.devices=2",
-    ]
-    subprocess.run(
-        [sys.executable, "-m", "mmie", "mkif", "fit", *options],
-        cwd=tmp_path,
-        check=True,
-        timeout=240,
-    )
-    (run,) = (tmp_path / "runs").iterdir()
-    mmie("mkif", "test", "--run", run, "--trainer.devices=1", "--out", tmp_path / "one")
-    assert read_json(run / "metrics.json") == read_json(tmp_path / "one/metrics.json")
-    assert read_json(run / "metrics.json")["mner"]["predicted"] > 0
-
-
-def test_wandb_only_when_asked(trained, fit, tmp_path, monkeypatch):
-    assert not (trained / "wandb").exists()
-    monkeypatch.setenv("WANDB_MODE", "offline")
-    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
-    fit("--wandb=trial")
-    assert list((tmp_path / "run/wandb").glob("offline-run-*/*.wandb"))

@@ -2,6 +2,7 @@
 
 import json
 import string
+from pathlib import Path
 
 import torch
 import transformers as hf
@@ -9,6 +10,7 @@ from safetensors.torch import save_model
 from tokenizers import ByteLevelBPETokenizer, SentencePieceUnigramTokenizer
 
 from common.data import drawings as sample
+from projects.military_ee import sample as events_sample
 
 SENTENCES = [
     *sample._SENTENCES,
@@ -25,10 +27,20 @@ SIZES = {
 }
 
 
-def wordpiece():
+def wordpiece(more=()):
     words = sorted({word for text in SENTENCES for word in text.lower().split() if word.isalpha()})
     letters = [*string.ascii_lowercase, *string.digits]
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.punctuation, *letters, *words]
+    pieces = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        *string.punctuation,
+        *letters,
+        *words,
+        *more,
+    ]
     pieces = dict.fromkeys([*pieces, *(f"##{letter}" for letter in letters)])
     return hf.BertTokenizer(vocab={piece: index for index, piece in enumerate(pieces)})
 
@@ -62,6 +74,14 @@ def text_encoder(folder, family="bert", positions=64, **config):
         **SIZES | config,
     )
     return _saved(folder, hf.AutoModel, config, tokenizer)
+
+
+def chinese_encoder(folder):
+    """It knows the characters of the events' sample, and has a masked-language head."""
+    source = Path(events_sample.__file__).read_text(encoding="utf-8")
+    tokenizer = wordpiece(sorted({character for character in source if not character.isascii()}))
+    config = hf.BertConfig(vocab_size=len(tokenizer), max_position_embeddings=64, **SIZES)
+    return _saved(folder, hf.AutoModelForMaskedLM, config, tokenizer)
 
 
 def resnet_config(**more):

@@ -45,11 +45,11 @@ class RecordDataModule(Loaders, ABC):
         self.preparer: PicturePreparer[Any] | None = None
         self.client = KnowledgeClient(settings.llm) if settings.llm.model else None
 
-    @abstractmethod
     def build_preparer(
         self, settings: Any, training: list[Record], device: torch.device
     ) -> PicturePreparer[Any]:
         """The frozen models that pictures go through, given the model's settings."""
+        raise InputError("This model reads no pictures. Add --data.pictures=ignore")
 
     @abstractmethod
     def build_extractor(self, settings: Any, text_encoder: Any) -> Extractor[Any]:

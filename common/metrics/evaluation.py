@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from common.errors import InputError, first_problem
 from common.files import write_text
-from common.metrics.matching import CRITERIA, record_counts
+from common.metrics.matching import CRITERIA, Counts, record_counts
 from common.metrics.scoring import Pair
 
 EVALUATION_FILE = "evaluation.json"
@@ -39,6 +39,19 @@ class ScoredRun(Evaluation):
     folder: Path
     counts: dict[str, list[tuple[int, int, int]]]
     """For each metric, each record's correct, predicted and gold."""
+
+    def total(self, metric: str) -> Counts:
+        return Counts(*map(sum, zip(*self.counts[metric], strict=True)))
+
+
+def require_same_data(runs: Sequence[ScoredRun]) -> None:
+    first = runs[0]
+    for run in runs:
+        if run.fingerprint != first.fingerprint:
+            raise InputError(
+                f"{first.folder} ({first.split}, {first.fingerprint}) and {run.folder}"
+                f" ({run.split}, {run.fingerprint}) were scored on different data."
+            )
 
 
 def read_scored_runs(folder: Path) -> list[ScoredRun]:

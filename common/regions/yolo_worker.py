@@ -24,6 +24,7 @@ class Yolo:
         self._device = device
         self._yolo: Any = YOLO(weights / "model.yaml" if weights.is_dir() else weights, "detect")
         if weights.is_dir():
+            _widen_class_branch(self._yolo.model)
             load_model(self._yolo.model, weights / "model.safetensors")
             self._size = self._yolo.model.yaml["imgsz"]
             self._yolo.model.names = self._yolo.model.yaml.get("names", self._yolo.model.names)
@@ -56,7 +57,8 @@ class Yolo:
         from ultralytics import YOLO
         from ultralytics.utils import USER_CONFIG_DIR
 
-        (USER_CONFIG_DIR / "Arial.ttf").touch()  # or it would download the font, for its plots
+        for font in ("Arial.ttf", "Arial.Unicode.ttf"):
+            (USER_CONFIG_DIR / font).touch()  # or it would download them, for plots that are off
         last, best = folder / "weights/last.pt", folder / "weights/best.pt"
         if last.exists():
             self._yolo = YOLO(last)
@@ -84,15 +86,14 @@ class Yolo:
         scores = {"mAP50": boxes.map50, "precision": boxes.mp, "recall": boxes.mr, "f1": f1}
         return {name: float(value) for name, value in scores.items()}
 
-    def name_classes(self, names: list[str]) -> None:
-        self._yolo.model.names = self._original.names = dict(enumerate(names))
-
     def fingerprint(self) -> str:
         return f"{weights_hash(self._original)} {self._size}"
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         layout = self._original.yaml | {"imgsz": self._size, "names": self._original.names}
+        if branches := getattr(self._original.model[-1], "cv3", None):
+            layout["class_width"] = branches[0][-1].in_channels
         # ultralytics reads the scale from the file's name, and else takes the first one listed.
         if (scale := layout.get("scale")) and "scales" in layout:
             layout["scales"] = {scale: layout["scales"][scale]}
@@ -104,6 +105,13 @@ class Yolo:
             return None, getattr(self, method)(*arguments)
         except Exception as error:
             return repr(error), None
+
+
+def _widen_class_branch(model: Any) -> None:
+    """A fine-tuned head keeps the width that its first number of classes gave it."""
+    width = model.yaml.get("class_width")
+    if width and width != model.model[-1].cv3[0][-1].in_channels:
+        model.load(type(model)(copy.deepcopy(model.yaml), nc=width, verbose=False), verbose=False)
 
 
 def _report_epoch(trainer: Any) -> None:

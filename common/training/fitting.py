@@ -13,6 +13,7 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from common.console import log
 from common.data.loaders import Loaders
 from common.files import write_text
+from common.metrics.evaluation import EVALUATION_FILE
 from common.ranks import Ranks
 from common.training.callbacks import EpochSummary, ExamplesPerSecond, PeakGpuMemory
 from common.training.checkpoints import checkpoint_callbacks, read_checkpoint
@@ -32,6 +33,7 @@ class Fitter:
     def loggers(self) -> list[Logger]:
         """First asked for when the run has passed its checks, and its settings stand."""
         if self.ranks.is_first:
+            (self.folder / EVALUATION_FILE).unlink(missing_ok=True)  # it is not finished any more
             write_text(self.folder / CONFIG_FILE, self.options.yaml)
         return open_loggers(self.folder, self.options, self.ranks)
 

@@ -23,7 +23,7 @@ def run_folder(project: str, options: Options, ranks: Ranks) -> Iterator[Path]:
     folder = ranks.from_first(lambda: _claim(project, options))
     try:
         yield folder
-    except InputError:
+    except (InputError, OSError):
         if ranks.is_first and not options.run and len([*folder.iterdir()]) == 1:
             (folder / CONFIG_FILE).unlink()
             if is_new:

@@ -31,3 +31,12 @@ class Project:
     @property
     def name(self) -> str:
         return self.extractor.project
+
+    @property
+    def sweeps(self) -> Path:
+        return self.configs.with_name("sweeps")
+
+    @property
+    def tables(self) -> Path:
+        """A YAML file that lists the configs of each table's rows."""
+        return self.configs.with_name("tables.yaml")

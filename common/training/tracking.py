@@ -20,15 +20,17 @@ from common.training.options import Options
 _LONGEST_SIDE = 640
 
 
-def require_wandb_login() -> None:
+def require_wandb_login(offline_will_do: bool = True) -> None:
     """wandb itself would ask for a key, which no batch job can answer."""
     import wandb
 
     stays_here = wandb.setup().settings.mode in ("offline", "dryrun", "disabled")
+    if stays_here and not offline_will_do:
+        raise InputError("A sweep needs W&B's server. Unset WANDB_MODE, or run `wandb online`.")
     if not (stays_here or wandb.login(prompt=False, verify=False)):
         raise InputError(
-            "W&B has no login here. Run `wandb login` or set WANDB_API_KEY;"
-            " or set WANDB_MODE=offline, and `wandb sync` later."
+            "W&B has no login here. Run `wandb login` or set WANDB_API_KEY."
+            + " Or set WANDB_MODE=offline, and `wandb sync` later." * offline_will_do
         )
 
 

@@ -59,7 +59,7 @@ class ArgumentCollator:
         is_trigger = torch.zeros_like(batch.tags)
         for row, query, words in zip(is_trigger, queries, batch.words, strict=True):
             starts = torch.tensor([start for start, _ in words])
-            for trigger in query.entities if self.uses_template else ():
+            for trigger in query.entities:
                 row[: len(words)] |= (starts >= trigger.start) & (starts < trigger.end)
         batch.examples = [Example(query) for query in queries]
         numbers = [types.get(query.events[0].type, len(types)) for query in queries]
@@ -100,7 +100,7 @@ class ArgumentStage(Stage[ArgumentBatch]):
         self.event_types = nn.Embedding.from_pretrained(
             torch.zeros(len(blueprint.types) + 1, size), freeze=False
         )
-        self.trigger_mark = nn.Parameter(torch.zeros(size))
+        self.trigger_mark = nn.Parameter(torch.randn(size) / 2) if settings.template else None
         self.gru = BiGRU(size, settings.gru_size) if settings.gru_size else None
         self.tagger = TaggingHead(2 * settings.gru_size or size, roles, blueprint.settings.dropout)
         self.tagger.crf.requires_grad_(settings.crf)
@@ -117,7 +117,8 @@ class ArgumentStage(Stage[ArgumentBatch]):
         """`[queries, words, tags]`, which rule out the roles that an event's type never has."""
         words = batch.word_states(self.text_encoder(batch.text).text)
         words = words + self.event_types(batch.types)[:, None]
-        words = words + batch.is_trigger[..., None] * self.trigger_mark
+        if self.trigger_mark is not None:  # the template names a word, and this tells which of them
+            words = words + batch.is_trigger[..., None] * self.trigger_mark
         emissions = self.tagger(self.gru(words, batch.mask) if self.gru else words).float()
         return emissions.masked_fill(self.forbidden[batch.types, None], FORBIDDEN)
 

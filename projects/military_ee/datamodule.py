@@ -67,6 +67,8 @@ class MilitaryDataModule(RecordDataModule):
         train = self.splits["train"]
         records = train.records
         events = [event for record in records for event in record.events]
+        if (labelled := sum(bool(r.events) for r in records)) < (folds := settings.arguments.folds):
+            raise InputError(f"{labelled} records with events do not make {folds} folds.")
         roles: dict[str, set[str]] = {type_: set() for type_ in sorted({e.type for e in events})}
         for event in events:
             roles[event.type].update(argument.role for argument in event.arguments)

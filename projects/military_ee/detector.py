@@ -99,7 +99,6 @@ def fine_tune(
         scores = {
             split: yolo.call("score", data, {"dev": "val"}.get(split, split)) for split in scored
         }
-    yolo.call("name_classes", classes)
     with atomic(folder) as draft:
         yolo.call("save", draft)
         (draft / SCORES_FILE).write_text(json.dumps(scores, indent=2) + "\n")
@@ -131,11 +130,8 @@ def _write_dataset(
             has_boxes = [*pool.map(write, repeat(split), range(len(own)), own)]
             if split != "test" and not any(has_boxes):
                 raise InputError(f"The {split} split has no picture with a box of a known class.")
-    # The classes go by number: other than ASCII names would make it download a font.
     folders = {"train": "images/train", "val": "images/dev", "test": "images/test"}
-    (root / "data.yaml").write_text(
-        yaml.safe_dump({"path": str(root), "nc": len(classes)} | folders)
-    )
+    (root / "data.yaml").write_text(yaml.safe_dump({"path": str(root), "names": classes} | folders))
     return root / "data.yaml"
 
 

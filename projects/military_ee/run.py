@@ -158,10 +158,6 @@ class MilitaryRun(Run):
         taggers = extractor.of_kind(ArgumentStage)
         train, dev = ([record for record in own if record.events] for own in (train, dev))
         if len(taggers) > 1:
-            if len(train) < len(taggers):
-                raise InputError(
-                    f"{len(train)} records with events do not make {len(taggers)} folds."
-                )
             random.Random(self.options.seed).shuffle(train)
             left_out = slice(taggers.index(stage), None, len(taggers))
             dev = train[left_out]

@@ -1,0 +1,99 @@
+"""`mmie <project> table`: ablations over seeds, as a table for a paper."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from common.console import log
+from common.data.yaml_files import read_yaml
+from common.errors import InputError
+from common.metrics.evaluation import EVALUATION_FILE, read_scored_runs, require_same_data
+from common.metrics.paper_table import write_tables
+from common.settings import flattened
+from common.training.options import CONFIG_FILE, parse_options
+from common.training.project import Project
+
+FULL = "full"
+_MAY_DIFFER = ("score_test", "wandb", "data.workers")  # between a run and the table's wish
+
+
+def table(project: Project, arguments: list[str]) -> None:
+    tables = read_yaml(project.tables, dict[str, list[str]]) if project.tables.exists() else {}
+    parser = argparse.ArgumentParser(
+        f"mmie {project.name} table",
+        description="Train the model and its ablations. Other options go to each run's `fit`.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--out", type=Path, required=True, help="the folder of runs and tables")
+    parser.add_argument(
+        "--rows",
+        nargs="+",
+        default=[*tables][:1],
+        help=f"configs, by name or file, or the paper's tables: {', '.join(tables)}",
+    )
+    parser.add_argument("--seeds", nargs="+", type=int, default=[42, 43, 44])
+    own, options = parser.parse_known_args(arguments)
+    configs = dict.fromkeys(row for name in own.rows for row in tables.get(name, [name]))
+    rows, seeds = _rows(project, options, [*configs]), [*dict.fromkeys(own.seeds)]
+
+    todo = []
+    for seed in seeds:  # seed by seed, so that a table stopped early has every row
+        for name, row in rows.items():
+            folder, run = own.out / name / f"seed-{seed}", [*row, f"--seed_everything={seed}"]
+            if not _is_finished(folder, _settings(project, run)):
+                reuse = [f"--reuse={own.out / FULL / folder.name}"] * project.run.has_stages
+                todo.append(
+                    [*run, *reuse * (name != FULL), f"--out={folder}", f"--resume={folder}"]
+                )
+    total = len(rows) * len(seeds)
+    for number, run in enumerate(todo, start=total - len(todo) + 1):
+        log.info(f"Run {number} of {total}: {run[-1].partition('=')[2]}")
+        _fit(project, run)
+
+    scored = {
+        name: [read_scored_runs(own.out / name / f"seed-{seed}")[0] for seed in seeds]
+        for name in rows
+    }
+    require_same_data([run for runs in scored.values() for run in runs])
+    print(write_tables(scored, own.out))
+    log.info(f"table.md, table.csv and table.tex are in {own.out}")
+
+
+def _rows(project: Project, options: list[str], configs: list[str]) -> dict[str, list[str]]:
+    """Each row's options. One that changes nothing would only repeat the first."""
+    rows, full = {FULL: options}, _settings(project, options)
+    for config in configs:
+        name, row = Path(config).stem, [*options, f"--config={config}"]
+        if name in rows:
+            raise InputError(f"Two rows would be named {name}. Rename {config}.")
+        if _settings(project, row) == full:
+            log.warning(f"The row {name} is left out: with these options it changes nothing.")
+        else:
+            rows[name] = row
+    return rows
+
+
+def _settings(project: Project, options: list[str]) -> dict[str, object]:
+    return flattened(yaml.safe_load(parse_options(project, "fit", options).yaml))
+
+
+def _is_finished(folder: Path, wanted: dict[str, object]) -> bool:
+    if not (folder / CONFIG_FILE).exists():
+        return False
+    stored = flattened(yaml.safe_load((folder / CONFIG_FILE).read_bytes()))
+    for key, value in stored.items():
+        if wanted.get(key, value) != value and not key.startswith(_MAY_DIFFER):
+            raise InputError(
+                f"{folder} has {key}={value}, not {wanted[key]}. Choose another --out."
+            )
+    return (folder / EVALUATION_FILE).exists() and stored["score_test"] == wanted["score_test"]
+
+
+def _fit(project: Project, options: list[str]) -> None:
+    """In a process of its own, which DDP may copy, and which gives all its memory back."""
+    command = [sys.executable, "-m", "mmie", project.name, "fit", *options]
+    if status := subprocess.run(command, stdout=sys.stderr.fileno()).returncode:
+        raise InputError(f"That run ended with status {status}. The same command continues.")

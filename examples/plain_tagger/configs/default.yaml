@@ -1,0 +1,5 @@
+# make train-plain-tagger DATA=folder
+model:
+  text_encoder: bert-base-uncased
+data:
+  pictures: ignore

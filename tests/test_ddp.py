@@ -1,0 +1,97 @@
+"""Several processes, on the CPU and over loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+from common.data.jsonl import write_jsonl
+from common.data.reading import read_dataset
+
+# Logs each picture that a process prepares, then runs the command. DDP runs this file again.
+PROGRAM = """
+import os, sys
+from common.pictures.preparer import PicturePreparer
+from mmie.cli import main
+
+def logged(self, sources, call=PicturePreparer.__call__):
+    with open("prepared.txt", "a") as file:
+        file.writelines(f"{os.getpid()} {source}\\n" for source in sources)
+    return call(self, sources)
+
+PicturePreparer.__call__ = logged
+sys.exit(main())
+"""
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def sparse(data, folder):
+    """Most records lose their picture or their labels, so that whole batches have none."""
+    for split, records in read_dataset(data).items():
+        if split == "train":
+            empty = records[0].replace(image=None, entities=[], events=[], objects=None)
+            records += [empty.replace(id=f"empty{number}") for number in range(31)]
+        write_jsonl(records, folder / f"{split}.jsonl")
+    return folder
+
+
+def test_two_processes_prepare_once_train_and_count_as_one_does(project, mmie, tmp_path):
+    (tmp_path / "main.py").write_text(PROGRAM)
+    options = [*project.options, f"--data.root={sparse(project.data, tmp_path / 'data')}"]
+    options += ["--trainer.devices=2", "--trainer.max_epochs=3", "--data.batch_size=2"]
+    done = subprocess.run(
+        [sys.executable, "main.py", project.name, "fit", *options],
+        cwd=tmp_path,
+        env=os.environ | {"MMIE_CACHE": str(tmp_path / "cache")},
+        timeout=240,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("Scores on the test split, 71 records") == 1
+    prepared = [line.split(" ", 1) for line in (tmp_path / "prepared.txt").read_text().splitlines()]
+    assert len({process for process, _ in prepared}) == 2
+    assert len({source for _, source in prepared}) == len(prepared)
+
+    (run,) = (tmp_path / "runs").iterdir()
+    mmie(project.name, "test", "--run", run, "--trainer.devices=1", "--out", tmp_path / "one")
+    for name in ("metrics.json", "record_counts.json"):
+        assert read_json(run / name) == read_json(tmp_path / "one" / name)
+    assert next(iter(read_json(run / "metrics.json").values()))["correct"] > 0
+
+
+def test_two_torchrun_nodes_make_one_run(tiny_config, drawings, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--nproc-per-node=1"]
+    launch += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+    fit = ["-m", "mmie", "mkif", "fit", f"--config={tiny_config}", f"--data.root={drawings}"]
+    nodes = [
+        subprocess.Popen(
+            [*launch, f"--node-rank={node}", *fit],
+            cwd=tmp_path,
+            env=os.environ | {"MMIE_CACHE": str(tmp_path / f"cache{node}")},  # each has its own
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        for node in range(2)
+    ]
+    try:
+        printed = [node.communicate(timeout=240)[0] for node in nodes]
+    finally:
+        for node in nodes:
+            node.terminate()
+    assert [node.returncode for node in nodes] == [0, 0], printed
+    assert "on 2 × cpu" in printed[0]
+    assert ["Scores on" in text for text in printed] == [True, False]
+    (run,) = (tmp_path / "runs").iterdir()
+    assert len((run / "predictions.jsonl").read_text().splitlines()) == 71
+
+
+def test_another_strategy_is_refused(fit):
+    assert "DDP only" in fit("--trainer.devices=2", "--trainer.strategy=ddp_spawn", status=2).err

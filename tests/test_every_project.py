@@ -1,0 +1,150 @@
+"""What all four projects promise alike."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from common.data.jsonl import write_jsonl
+from common.data.reading import read_dataset, read_records
+from common.training import checkpoints
+from common.training.module import ExtractionModule
+from mmie import load
+from mmie.cli import main
+
+EPOCHS = "--trainer.max_epochs=5"
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+def weights(run):
+    return load_file(run / "model/model.safetensors")
+
+
+@pytest.fixture(scope="module")
+def whole(project, tmp_path_factory):
+    """A run that nothing stopped."""
+    run = tmp_path_factory.mktemp("whole") / "run"
+    assert main([project.name, "fit", *project.options, EPOCHS, f"--out={run}"]) == 0
+    assert next(iter(read_json(run / "metrics.json").values()))["correct"] > 0
+    return run
+
+
+def test_a_copied_model_predicts_its_runs_own_counts(project, whole, mmie, tmp_path):
+    model, test = shutil.copytree(whole / "model", tmp_path / "copy"), project.data / "test.jsonl"
+    mmie("predict", model, test, "--out", tmp_path / "p.jsonl")
+    scores = json.loads(mmie("score", test, tmp_path / "p.jsonl", "--json").out)
+    assert scores == read_json(whole / "metrics.json")
+    assert load(model).predict("").items == []
+    assert (
+        load(model).predict("Hi", tmp_path / f"gone{read_records(test)[0].image.suffix}").warnings
+    )
+
+
+def test_a_checkpoint_scores_as_the_model_does(project, whole, mmie, tmp_path):
+    options = ["--run", whole, "--ckpt_path", whole / "checkpoints/best.ckpt", "--out", tmp_path]
+    if project.parts.run.has_stages:
+        assert "one stage only" in mmie(project.name, "test", *options, status=2).err
+    else:
+        mmie(project.name, "test", *options)
+        assert read_json(tmp_path / "metrics.json") == read_json(whole / "metrics.json")
+
+
+class Killed(BaseException):
+    pass
+
+
+def test_a_run_killed_again_and_again_ends_as_one_that_was_not(
+    project, whole, mmie, tmp_path, monkeypatch
+):
+    """In preparation, in the middle of an epoch, while writing a checkpoint, while exporting."""
+    run, steps, saves = tmp_path / "run", iter(range(1000)), iter(range(1000))
+    step, save = ExtractionModule.training_step, torch.save
+
+    def die(*_):
+        raise Killed
+
+    def dying_step(module, batch):
+        return die() if next(steps) == 9 else step(module, batch)
+
+    def dying_save(checkpoint, path):
+        save(checkpoint, path)
+        if next(saves) == 3:
+            path.with_name(".last.ckpt.0123abcd.part").write_bytes(b"what a kill leaves behind")
+            path.write_bytes(b"half")
+            die()
+
+    start = [project.name, "fit", *project.options, EPOCHS, "--out", run]
+    resume = [project.name, "fit", "--resume", run]
+    for command, owner, name, replacement in [
+        (start, project.parts.datamodule, "prepare_training", die),
+        (resume, ExtractionModule, "training_step", dying_step),
+        ([*resume, "--data.workers=1"], checkpoints.torch, "save", dying_save),
+        ([*resume, "--data.workers=0"], project.parts.extractor, "save_helpers", die),
+    ]:
+        with monkeypatch.context() as patch:
+            patch.setattr(owner, name, replacement)
+            with pytest.raises(Killed):
+                mmie(*command)
+    assert "--resume" in mmie(*start, status=2).err  # starting anew would overwrite it
+    assert "After 1 of" not in mmie(*resume).err
+    torch.testing.assert_close(weights(run), weights(whole), atol=0, rtol=0)
+    assert read_json(run / "metrics.json") == read_json(whole / "metrics.json")
+    assert not [*run.rglob("*.part")]
+
+
+def test_a_run_records_its_seed_versions_and_data(project, whole, mmie):
+    evaluation = read_json(whole / "evaluation.json")
+    checked = json.loads(mmie("check", project.data, "--json").out)["splits"]
+    assert (evaluation["seed"], evaluation["fingerprint"]) == (42, checked["test"]["fingerprint"])
+    assert torch.__version__.startswith(evaluation["versions"]["torch"])
+
+
+def test_init_from_keeps_what_was_learned_and_takes_new_labels(project, whole, mmie, tmp_path):
+    """One new label sorts before the others, and so moves every row of the heads."""
+    for split, records in read_dataset(project.data).items():
+        if split == "train":
+            first = next(record for record in records if record.items)
+            added = {
+                "entities": [first.entities[0].replace(type="a new type")]
+                if first.entities
+                else [],
+                "events": [first.events[0].replace(type="a new type")] if first.events else [],
+            }
+            records.append(first.replace(id="new", **added))
+        write_jsonl(records, tmp_path / f"data/{split}.jsonl")
+    start = shutil.copytree(whole / "model", tmp_path / "start")
+    frozen = [
+        f"--optimizer.{name}=0"
+        for name in project.parts.optimizer_settings.model_fields
+        if name.endswith("_lr")
+    ]
+    options = ["--init_from", start, "--data.root", tmp_path / "data", "--trainer.max_epochs=1"]
+    printed = mmie(
+        project.name,
+        "fit",
+        *options,
+        *frozen,
+        "--trainer.accelerator=cpu",
+        "--out",
+        tmp_path / "run",
+    )
+    assert "New types: a new type. New weights: none." in printed.err
+
+    old, new = (project.parts.extractor.load(run / "model") for run in (whole, tmp_path / "run"))
+    before, after, checked = old.state_dict(), new.state_dict(), 0
+    for name, (labels, *_) in old.label_axes().items():
+        new_labels = new.label_axes()[name][0]
+        if len(old.label_axes()[name]) == 1:
+            assert torch.equal(after[name][[new_labels.index(x) for x in labels]], before[name])
+            checked += len(new_labels) > len(labels)
+    assert checked
+    assert all(torch.equal(after[name], before[name]) for name in before if "text_encoder" in name)
+    assert (
+        "cannot change"
+        in mmie(project.name, "fit", *options, "--model.text_encoder=other", status=2).err
+    )
