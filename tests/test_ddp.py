@@ -6,6 +6,8 @@ import socket
 import subprocess
 import sys
 
+import pytest
+
 from common.data.jsonl import write_jsonl
 from common.data.reading import read_dataset
 
@@ -64,22 +66,48 @@ def test_two_processes_prepare_once_train_and_count_as_one_does(project, mmie, t
     assert next(iter(read_json(run / "metrics.json").values()))["correct"] > 0
 
 
-def test_two_torchrun_nodes_make_one_run(tiny_config, drawings, tmp_path):
+def under_torchrun(node, port):
+    launch = [
+        "-m",
+        "torch.distributed.run",
+        "--nnodes=2",
+        "--nproc-per-node=1",
+        f"--node-rank={node}",
+    ]
+    return [*launch, "--master-addr=127.0.0.1", f"--master-port={port}"], [], {}
+
+
+def under_slurm(node, port):
+    """What srun sets, with the options of the job script in the docs."""
+    variables = {
+        "JOB_ID": 1,
+        "NTASKS": 2,
+        "NNODES": 2,
+        "NTASKS_PER_NODE": 1,
+        "LOCALID": 0,
+        "PROCID": node,
+        "NODEID": node,
+    }
+    environment = {f"SLURM_{name}": str(value) for name, value in variables.items()}
+    environment |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
+    return [], ["--trainer.num_nodes=2", "--out=runs/job", "--resume=runs/job"], environment
+
+
+@pytest.mark.parametrize("launcher", [under_torchrun, under_slurm])
+def test_two_nodes_make_one_run(launcher, tiny_config, drawings, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--nproc-per-node=1"]
-    launch += ["--master-addr=127.0.0.1", f"--master-port={port}"]
+        launches = [launcher(node, free.getsockname()[1]) for node in range(2)]
     fit = ["-m", "mmie", "mkif", "fit", f"--config={tiny_config}", f"--data.root={drawings}"]
     nodes = [
         subprocess.Popen(
-            [*launch, f"--node-rank={node}", *fit],
+            [sys.executable, *before, *fit, *after],
             cwd=tmp_path,
-            env=os.environ | {"MMIE_CACHE": str(tmp_path / f"cache{node}")},  # each has its own
+            env=os.environ | own | {"MMIE_CACHE": str(tmp_path / f"cache{node}")},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
         )
-        for node in range(2)
+        for node, (before, after, own) in enumerate(launches)
     ]
     try:
         printed = [node.communicate(timeout=240)[0] for node in nodes]

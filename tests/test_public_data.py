@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 from seqeval.metrics import f1_score, precision_score, recall_score
@@ -145,3 +146,19 @@ def test_overfits_to_the_boxes_of_five_real_tweets(
                 covered += bool(entity.boxes)
                 assert boxes_match(entity.boxes, answer.boxes)
     assert covered >= 4
+
+
+@pytest.mark.parametrize(
+    ("page", "name"),
+    [
+        ("twitter-fmnerg", "twitter10000"),
+        ("twitter-2015-2017", "twitter2015"),
+        ("twitter-2015-2017", "twitter2017"),
+        ("cp-mner", "paintings"),
+        ("ccks-2022", "ccks2022"),
+    ],
+)
+def test_the_docs_show_what_check_prints(page, name, public_data, mmie, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    table, _, _ = mmie("check", public_data / name).out.partition("┘")
+    assert table in (Path(__file__).parents[1] / f"docs/datasets/{page}.md").read_text("utf-8")
