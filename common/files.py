@@ -1,9 +1,11 @@
 """Where mmie keeps things, and writes that a crash cannot leave half done."""
 
+import errno
 import hashlib
 import os
 import shutil
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,8 +38,20 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
+    except Exception as error:
+        # Libraries report a full disk in their own ways, and none of them names the file.
+        if isinstance(error, InputError) or not _is_out_of_room(error):
+            raise
+        raise OSError(errno.ENOSPC, f"There is no room to write {path}") from error
     finally:
         _remove(draft)
+
+
+def _is_out_of_room(error: BaseException | None) -> bool:
+    reasons = map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+    return error is not None and (
+        any(reason in str(error) for reason in reasons) or _is_out_of_room(error.__context__)
+    )
 
 
 def remove_drafts(folder: Path) -> None:
@@ -55,6 +69,13 @@ def _remove(path: Path) -> None:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def require_modest_zip(path: Path, most_mib: int) -> None:
+    """zipfile never inflates a member past the size that the archive states."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > most_mib * 2**20:
+            raise InputError(f"{path} unpacks to more than {most_mib:,} MiB.")
 
 
 def refuse_to_overwrite(output: Path, *inputs: Path | None) -> None:

@@ -72,7 +72,7 @@ def _holds_only_predictions(path: Path) -> bool:
         isinstance(record, Record)
         and all(item.score is not None for item in record.items)
         and all(event.score is not None for event in record.events)
-        for record in read_jsonl(path)
+        for _, record in read_jsonl(path)
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -71,11 +72,11 @@ def test_a_run_killed_again_and_again_ends_as_one_that_was_not(
     def dying_step(module, batch):
         return die() if next(steps) == 9 else step(module, batch)
 
-    def dying_save(checkpoint, path):
-        save(checkpoint, path)
+    def dying_save(checkpoint, file):
+        save(checkpoint, file)
         if next(saves) == 3:
-            path.with_name(".last.ckpt.0123abcd.part").write_bytes(b"what a kill leaves behind")
-            path.write_bytes(b"half")
+            Path(file.name).with_name(".last.ckpt.0123abcd.part").write_text("a kill leaves this")
+            file.truncate(100)
             die()
 
     start = [project.name, "fit", *project.options, EPOCHS, "--out", run]

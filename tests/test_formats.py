@@ -87,6 +87,11 @@ def test_convert_keeps_all_that_was_read(published, tmp_path, mmie):
         "\n\n" + COARSE.replace("7\n", "7\n\n") + "\n \n",
         "-DOCSTART- O\n\n" + COARSE,
         COARSE.replace("I-PER", "E-PER").replace("B-LOC", "S-LOC"),
+        COARSE.replace("IMGID:7", "# sent_id = 7\n# text = Ada King in Oslo"),
+        COARSE.replace("IMGID:7", "# id 7"),
+        COARSE.replace("IMGID:7", "img_id: 7 "),
+        COARSE.replace("\t", " NNP B-NP "),
+        COARSE.replace("\t", "\tNNP\t"),
     ],
 )
 def test_conll_as_people_save_it(saved, tmp_path):
@@ -123,7 +128,7 @@ def test_a_tag_that_continues_nothing_starts_an_entity():
         (
             "a.jsonl",
             '{"id": 1, "text": "a"}\n{"id": "1", "text": "b"}',
-            r"record 2 repeats the id '1'",
+            r"a.jsonl, line 2: repeats the id '1' of line 1",
         ),
         (
             "a.jsonl",
@@ -299,7 +304,7 @@ def test_a_truncated_picture_is_broken_and_left_alone(tmp_path):
 
 
 def test_check_reports_problems(tmp_path, mmie):
-    entity = {"start": 0, "end": 2, "type": "X", "boxes": [[0, 0, 0.5, 0.5]], "bbox": []}
+    entity = {"start": 0, "end": 2, "type": "X", "boxes": [[0, 0, 5, 5]], "bbox": []}
     write(
         tmp_path / "train.jsonl",
         json.dumps({"text": "abc", "entities": [entity], "image": "gone.png"}),
@@ -314,7 +319,6 @@ def test_check_reports_problems(tmp_path, mmie):
         "off a word's edge",
         "lacks: 1 (Y)",
         "in train too",
-        "0..1",
         "not read: 1 (bbox)",
     ):
         assert problem in printed

@@ -8,12 +8,13 @@ from zipfile import BadZipFile
 
 from pydantic import BaseModel, ConfigDict
 
-from common.data.lines import first_line, numbered_lines
+from common.data.lines import first_lines, numbered_lines
 from common.data.record import Argument, Box, Event, PictureObject, Record
 from common.errors import InputError, first_problem
-from common.files import atomic
+from common.files import atomic, require_modest_zip
 
 TEXT_FIELD = "my_text"
+_MAX_WORKBOOK_MIB = 64
 _NO_BOX = "-1"
 _ROW = re.compile(r"([^\t]+)\t([^\t]+)\t(\d+)\t(\d+)\t([^\t]+)\t(-1|\[.*\])\s*")
 
@@ -66,6 +67,7 @@ def add_classes(records: Iterable[Record], workbook: Path) -> None:
     import openpyxl
 
     try:
+        require_modest_zip(workbook, _MAX_WORKBOOK_MIB)
         with closing(openpyxl.load_workbook(workbook, read_only=True)) as book:
             rows = [
                 [str(cell or 0).strip() for cell in row] for row in book["train_content"].values
@@ -81,8 +83,8 @@ def add_classes(records: Iterable[Record], workbook: Path) -> None:
 def is_submission(path: Path) -> bool:
     if not path.is_file():  # a pipe can be read only once
         return False
-    first = first_line(path)
-    return bool(_ROW.fullmatch(first)) if first else path.suffix.lower() == ".txt"
+    first = first_lines(path, 1)
+    return bool(_ROW.fullmatch(first[0])) if first else path.suffix.lower() == ".txt"
 
 
 def read_submission(path: Path, texts: Sequence[Record]) -> list[Record]:

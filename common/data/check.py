@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, pairwise
 
 from common.console import some
+from common.data.pictures import PictureError, displayed_size
 from common.data.reading import Splits
 from common.data.record import Record
 from common.data.words import WordIndex, split_words
+
+_MARGIN = 1.05  # annotators overshoot a little
 
 
 def fingerprint(records: Iterable[Record]) -> str:
@@ -71,8 +74,8 @@ def problems(splits: Splits) -> Iterator[str]:
             "records with boxes but no picture": [
                 r.id for r in records if not r.has_picture and any(e.boxes for e in r.items)
             ],
-            "records with boxes in 0..1 rather than pixels": [
-                r.id for r in records if has_relative_boxes(r)
+            "records with a box that reaches outside the picture": [
+                r.id for r in records if _leaves_its_picture(r)
             ],
             "fields that mmie does not read": sorted(
                 {
@@ -95,8 +98,16 @@ def problems(splits: Splits) -> Iterator[str]:
             yield f"{second}: records that are in {first} too: {len(shared):,} ({some(shared)})"
 
 
-def has_relative_boxes(record: Record) -> bool:
-    return any(max(box) <= 1 for item in record.items for box in item.boxes)
+def _leaves_its_picture(record: Record) -> bool:
+    """As boxes do that were drawn on a larger copy."""
+    boxes = [box for item in record.items for box in item.boxes]
+    if not (boxes and record.image):
+        return False
+    try:
+        width, height = (_MARGIN * side + 1 for side in displayed_size(record.image))
+    except PictureError:  # missing, which is said elsewhere, or an SVG
+        return False
+    return any(right > width or bottom > height for _, _, right, bottom in boxes)
 
 
 def _cuts_a_word(record: Record) -> bool:

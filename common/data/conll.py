@@ -1,18 +1,27 @@
-"""CoNLL: a word and one or two tags on each line, under an optional `IMGID:` line."""
+"""CoNLL: a word and its tags on each line, under an optional line with the text's id."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from importlib.resources.abc import Traversable
+from itertools import accumulate
 
 from pydantic import ValidationError
 
-from common.data.lines import first_line, numbered_lines
-from common.data.record import Entity, Record
+from common.data.lines import first_lines, numbered_lines
+from common.data.record import MAX_TEXT_CHARACTERS, Entity, Located, Record
 from common.errors import InputError, RecordError, first_problem
 
 _HEADER = "IMGID:"
-_TAG = re.compile(r"O|[BIMESLU]-.+")
+_NAME = r"(?:img|image|sent|tweet|doc)?_?id"
+_OTHER_HEADER = re.compile(rf"(?:#\s*{_NAME}\b\s*[:=]?|{_NAME}\s*[:=])\s*(\S.*)", re.IGNORECASE)
+_LINES_THAT_TELL = 20
+
+
+@lru_cache(maxsize=4096)
+def _is_tag(cell: str) -> bool:
+    return cell == "O" or (len(cell) > 2 and cell[0] in "BIMESLU" and cell[1] == "-")
 
 
 @dataclass
@@ -24,31 +33,53 @@ class Block:
     rows: list[list[str]] = field(default_factory=list)
 
 
+def _columns(line: str) -> list[str]:
+    """Not `str.split()`: a word may be empty, or a space of any kind."""
+    if "\t" in line:
+        return line.rstrip(" \t").split("\t")
+    cells = [cell for cell in line.split(" ") if cell]
+    return [line[1:2] * (line[1] == " "), *cells] if line[0] == " " and len(cells) == 1 else cells
+
+
+def _is_preamble(line: str) -> bool:
+    """A comment, or an id in another spelling. As words, `#` and `id:` would have a tag."""
+    is_marked = line.startswith("#") or _OTHER_HEADER.match(line)
+    return bool(is_marked) and not ("\t" in line or _is_tag(_columns(line)[-1]))
+
+
 def read_blocks(path: Traversable) -> Iterator[Block]:
-    block = None
+    block = Block(1)
     for number, line in numbered_lines(path):
-        is_header = line.startswith(_HEADER)
-        is_break = not line.strip() or line.startswith("-DOCSTART-")
-        if block and (is_header or (is_break and block.rows)):
-            yield block
-            block = None
-        if is_header:
+        if line.startswith(_HEADER):
+            if block.rows or block.id is not None:
+                yield block
             block = Block(number + 1, line.removeprefix(_HEADER).strip())
-        elif not is_break:
-            block = block or Block(number)
-            # Not str.split(): a word may be empty, or a no-break space.
-            block.rows.append(re.split(r"\t" if "\t" in line else " +", line.rstrip(" \t")))
-    if block:
+        elif not line.strip() or line.startswith("-DOCSTART-"):
+            if block.rows:
+                yield block
+                block = Block(number + 1)
+        elif block.rows:
+            block.rows.append(_columns(line))
+            if len(block.rows) > MAX_TEXT_CHARACTERS:
+                raise InputError(
+                    f"{path}, line {block.first_line}: the text has more than"
+                    f" {MAX_TEXT_CHARACTERS:,} characters. An empty line must end each text."
+                )
+        elif not _is_preamble(line):
+            block.first_line, block.rows = number, [_columns(line)]
+        elif header := _OTHER_HEADER.match(line):
+            block.id = header[1].strip()
+    if block.rows or block.id is not None:
         yield block
 
 
 def is_conll(path: Traversable) -> bool:
-    """By its first line: a header, or a word and its tags."""
-    first = first_line(path)
-    _, *tags = first.split() or [""]
-    return first.startswith((_HEADER, "-DOCSTART-")) or (
-        bool(tags) and all(map(_TAG.fullmatch, tags))
-    )
+    """By most of its first lines. A plain one can look like a word and a tag, as "A B-52" does."""
+    lines = [line for line in first_lines(path, _LINES_THAT_TELL) if not _is_preamble(line)]
+    if lines and lines[0].startswith((_HEADER, "-DOCSTART-")):
+        return True
+    rows = [row for row in map(_columns, lines) if len(row) > 1 and _is_tag(row[-1])]
+    return 2 * len(rows) > len(lines) > 1
 
 
 def tagged_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
@@ -68,38 +99,42 @@ def tagged_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
     return spans
 
 
-def read_conll(path: Traversable) -> Iterator[Record | RecordError]:
-    """Each block's record, or what is wrong with it. Of two tag columns the first is coarse."""
+def read_conll(path: Traversable) -> Iterator[Located]:
+    """The last column is the tag. Of two tag columns the first is coarse."""
     for block in read_blocks(path):
+        place = f"line {block.first_line}"
         try:
-            yield _to_record(block)
+            yield place, _to_record(block)
         except InputError as error:
-            yield RecordError(f"{path}, {error}", block.id)
+            yield place, RecordError(f"{path}, {error}", block.id)
         except ValidationError as error:
-            yield RecordError(f"{path}, line {block.first_line}: {first_problem(error)}", block.id)
+            yield place, RecordError(f"{path}, {place}: {first_problem(error)}", block.id)
 
 
 def _to_record(block: Block) -> Record:
-    words, start = [], 0
+    if not block.rows:
+        return Record(id=block.id, text="", words=[])
+    width = len(block.rows[0])
+    has_coarse = width == 3 and any(_is_tag(row[1]) for row in block.rows if len(row) == 3)
     for number, row in enumerate(block.rows, block.first_line):
-        if len(row) not in (2, 3) or not all(map(_TAG.fullmatch, row[1:])):
+        if len(row) < 2 or not (_is_tag(row[-1]) and (not has_coarse or _is_tag(row[1]))):
             raise InputError(
-                f"line {number}: expected a word and one or two tags such as O or B-PER,"
+                f"line {number}: expected a word and a tag such as O or B-PER,"
                 f" found {' '.join(row)[:80]!r}"
             )
-        if len(row) != len(block.rows[0]):
-            raise InputError(f"line {number}: has another number of tags than the line above")
-        words.append((start, start + len(row[0])))
-        start += len(row[0]) + 1
+        if len(row) != width:
+            raise InputError(f"line {number}: has another number of columns than the line above")
+    spelled, *_, tags = zip(*block.rows, strict=True)
+    starts = accumulate((len(word) + 1 for word in spelled), initial=0)
+    words = [(start, start + len(word)) for start, word in zip(starts, spelled, strict=False)]
     entities = [
         Entity(
             start=words[first][0],
             end=words[last][1],
             type=type_,
-            coarse_type=(block.rows[first][1][2:] or None) if len(block.rows[0]) == 3 else None,
-            starts_inside=block.rows[first][-1].startswith("I-"),
+            coarse_type=(block.rows[first][1][2:] or None) if has_coarse else None,
+            starts_inside=tags[first].startswith("I-"),
         )
-        for first, last, type_ in tagged_spans([row[-1] for row in block.rows])
+        for first, last, type_ in tagged_spans(tags)
     ]
-    text = " ".join(row[0] for row in block.rows)
-    return Record(id=block.id, text=text, entities=entities, words=words)
+    return Record(id=block.id, text=" ".join(spelled), entities=entities, words=words)

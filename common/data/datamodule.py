@@ -9,7 +9,6 @@ import torch
 
 from common.console import log, some
 from common.data.batching import Example
-from common.data.check import has_relative_boxes
 from common.data.loaders import Loaders, PreparedSplit
 from common.data.reading import Splits, read_dataset
 from common.data.record import Record
@@ -112,11 +111,6 @@ class RecordDataModule(Loaders, ABC):
         for name in needed:
             if not splits.get(name):
                 raise InputError(f"{self.root} has no {name} split, or an empty one.")
-            if relative := [record.id for record in splits[name] if has_relative_boxes(record)]:
-                raise InputError(
-                    f"{self.root}, {name} split: boxes must be in pixels, and those of"
-                    f" {some(relative)} lie within 0..1."
-                )
         kept = needed if only else [name for name in splits if splits[name]]
         splits = {name: splits[name] for name in kept}
         if self.settings.knowledge:

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from common.data.lines import numbered_lines
-from common.data.record import ANSWER_FIELDS, Record
+from common.data.record import ANSWER_FIELDS, Located, Record
 from common.errors import RecordError, first_problem
 from common.files import atomic
 
@@ -17,20 +17,24 @@ _OBJECT = TypeAdapter(dict[str, object])
 _PATH_FIELDS = ("image", "regions")
 
 
-def read_jsonl(path: Path, labels: bool = True) -> Iterator[Record | RecordError]:
-    """Each line's record, or what is wrong with the line."""
+def read_jsonl(path: Path, labels: bool = True) -> Iterator[Located]:
+    folder = path.parent
     for number, line in numbered_lines(path):
-        if not line.strip():
+        if not line or line.isspace():
             continue
+        place = f"line {number}"
         try:
-            record = from_fields(_OBJECT.validate_json(line), labels)
+            if labels:
+                record = Record.model_validate_json(line)
+            else:
+                record = from_fields(_OBJECT.validate_json(line), labels)
         except ValidationError as error:
             problem = first_problem(error)
             if error.errors()[0]["type"] in ("json_invalid", "model_type", "dict_type"):
                 problem += ". JSONL has one whole {...} object on each line."
-            yield RecordError(f"{path}, line {number}: {problem}", _id_in(line))
-            continue
-        yield locate_paths(record, path.parent)
+            yield place, RecordError(f"{path}, {place}: {problem}", _id_in(line))
+        else:
+            yield place, locate_paths(record, folder)
 
 
 def from_fields(fields: object, labels: bool) -> Record:
@@ -43,7 +47,7 @@ def locate_paths(record: Record, folder: Path) -> Record:
     """A record's paths are relative to the folder of the file that names them."""
     for field in _PATH_FIELDS:
         if relative := getattr(record, field):
-            setattr(record, field, folder / relative)
+            setattr(record, field, folder / str(relative).replace("\\", "/"))  # as Windows writes
     return record
 
 

@@ -11,7 +11,7 @@ from common.data.json_array import is_json_array, read_json_array
 from common.data.jsonl import read_jsonl
 from common.data.layout import JSONL_SUFFIXES, SPLIT_NAMES, Companions, Granularity, find_splits
 from common.data.lines import numbered_lines
-from common.data.record import Record
+from common.data.record import Located, Record
 from common.data.yolo import read_yolo, yolo_splits
 from common.errors import InputError, RecordError, first_problem
 
@@ -20,7 +20,7 @@ Splits = dict[str, list[Record]]
 
 def stream_inputs(path: Path) -> Iterator[Record]:
     """Records to predict on, one at a time. One that cannot be read is a record with an `error`."""
-    for position, record in enumerate(_parse(path, labels=False)):
+    for position, (_, record) in enumerate(_parse(path, labels=False)):
         if isinstance(record, RecordError):
             record = Record(id=record.record_id, text="", error=str(record))
         if record.id is None:
@@ -30,16 +30,20 @@ def stream_inputs(path: Path) -> Iterator[Record]:
 
 def read_records(path: Path) -> list[Record]:
     """All of the file's records. The first that cannot be read raises."""
-    records: dict[str, Record] = {}
-    for position, record in enumerate(_parse(path)):
+    records: list[Record] = []
+    place_of: dict[str, str] = {}
+    for place, record in _parse(path):
         if isinstance(record, RecordError):
             raise record
         if record.id is None:
-            record.id = str(position)
-        if record.id in records:
-            raise InputError(f"{path}: record {position + 1} repeats the id {record.id!r}")
-        records[record.id] = record
-    return list(records.values())
+            record.id = str(len(records))
+        if (first := place_of.setdefault(record.id, place)) != place:
+            raise InputError(f"{path}, {place}: repeats the id {record.id!r} of {first}")
+        for box in (box for own in (*record.entities, *record.arguments) for box in own.boxes):
+            if max(box) <= 1 and box != (0, 0, 1, 1):  # which may be a whole one-pixel picture
+                raise InputError(f"{path}, {place}: box {list(box)} lies in 0..1. Give pixels.")
+        records.append(record)
+    return records
 
 
 def read_dataset(root: Path, granularity: Granularity = "fine") -> Splits:
@@ -57,7 +61,7 @@ def read_dataset(root: Path, granularity: Granularity = "fine") -> Splits:
     return splits
 
 
-def _parse(path: Path, labels: bool = True) -> Iterator[Record | RecordError]:
+def _parse(path: Path, labels: bool = True) -> Iterator[Located]:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name one of its files.")
     # A pipe can be read only once, so there is no looking at it first.
@@ -70,22 +74,23 @@ def _parse(path: Path, labels: bool = True) -> Iterator[Record | RecordError]:
     return _plain_lines(path)
 
 
-def _with_companions(path: Path) -> Iterator[Record | RecordError]:
+def _with_companions(path: Path) -> Iterator[Located]:
     companions = Companions(path)
-    for item in read_conll(path):
+    for place, item in read_conll(path):
         if isinstance(item, Record):
             try:
                 companions.attach(item)
             except InputError as error:
                 item = RecordError(str(error), item.id)
-        yield item
+        yield place, item
 
 
-def _plain_lines(path: Path) -> Iterator[Record | RecordError]:
+def _plain_lines(path: Path) -> Iterator[Located]:
     for number, line in numbered_lines(path):
+        place = f"line {number}"
         if line.startswith('{"'):
-            raise InputError(f"{path}, line {number}: looks like JSONL. Name the file .jsonl")
+            raise InputError(f"{path}, {place}: looks like JSONL. Name the file .jsonl")
         try:
-            yield Record(text=line)
+            yield place, Record(text=line)
         except ValidationError as error:
-            yield RecordError(f"{path}, line {number}: {first_problem(error)}")
+            yield place, RecordError(f"{path}, {place}: {first_problem(error)}")

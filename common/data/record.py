@@ -13,6 +13,8 @@ from pydantic import (
     model_validator,
 )
 
+from common.errors import RecordError
+
 MAX_TEXT_CHARACTERS = 100_000
 
 ANSWER_FIELDS = ("entities", "events", "objects", "warnings", "error")
@@ -90,7 +92,7 @@ class Record(_Open):
     image: Annotated[Path | None, _EMPTY_IS_NULL] = None
     regions: Annotated[Path | None, _EMPTY_IS_NULL] = None
     """A VinVL file with the picture's candidate boxes and their features."""
-    knowledge: str | None = None
+    knowledge: str | None = Field(default=None, max_length=MAX_TEXT_CHARACTERS)
     entities: Annotated[list[Entity], _NULL_IS_EMPTY] = Field(default_factory=list)
     events: Annotated[list[Event], _NULL_IS_EMPTY] = Field(default_factory=list)
     words: list[Span] | None = None
@@ -145,3 +147,7 @@ class Record(_Open):
 
     def warn(self, warning: str) -> Self:
         return self.replace(warnings=[*(self.warnings or []), warning])
+
+
+Located = tuple[str, Record | RecordError]
+"""What a reader gives: a place in its file, such as "line 3", and the record or its fault."""

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from common.data.pictures import PictureError
 from common.data.record import Box
+from common.files import require_modest_zip
 
 Array = NDArray[Any]
 GEOMETRY_SIZE = 8
+MAX_VINVL_MIB = 64
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ def padded_regions(parts: Sequence[Array], mask: Array, size: int) -> Array:
 
 def read_vinvl(path: Path, max_regions: int) -> Regions:
     try:
+        require_modest_zip(path, MAX_VINVL_MIB)
         with np.load(path, allow_pickle=False) as file:
             count = min(int(file["num_boxes"]), max_regions)
             boxes = file["bounding_boxes"][:count].astype(np.float32)
@@ -80,6 +83,7 @@ def read_vinvl(path: Path, max_regions: int) -> Regions:
     except (
         OSError,
         EOFError,
+        MemoryError,  # a header can claim any shape
         ValueError,
         LookupError,
         TypeError,

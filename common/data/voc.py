@@ -5,14 +5,17 @@ from pathlib import Path
 from lxml import etree
 from pydantic import ValidationError
 
-from common.data.record import PictureObject, Record
+from common.data.record import Box, PictureObject, Record
 from common.errors import InputError, first_problem
 
+MAX_BYTES = 10 * 2**20
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _PARSER = etree.XMLParser(resolve_entities=False)
 
 
 def read_voc(path: Path) -> list[PictureObject]:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} has more than {MAX_BYTES // 2**20} MiB.")
     try:
         root = etree.fromstring(path.read_bytes(), _PARSER)
     except etree.XMLSyntaxError as error:
@@ -32,9 +35,10 @@ def read_voc(path: Path) -> list[PictureObject]:
 
 def attach_boxes(record: Record, objects: list[PictureObject]) -> None:
     """Give each entity the boxes that bear its words. The others become `record.objects`."""
-    names = set()
+    boxes: dict[str | None, list[Box]] = {}
+    for item in objects:
+        boxes.setdefault(item.name, []).append(item.box)
     for entity in record.entities:
-        name = record.text[entity.start : entity.end]
-        entity.boxes = [item.box for item in objects if item.name == name]
-        names.add(name)
-    record.objects = [item for item in objects if item.name not in names] or None
+        entity.boxes = [*boxes.get(record.covered(entity), [])]
+    owned = {record.covered(entity) for entity in record.entities}
+    record.objects = [item for item in objects if item.name not in owned] or None

@@ -1,6 +1,7 @@
 """Knowledge that someone already wrote: the published `<EOS>` files, or our JSONL."""
 
 import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from importlib.resources.abc import Traversable
@@ -11,7 +12,9 @@ from common.data.layout import JSONL_SUFFIXES, split_of
 from common.data.reading import read_records
 from common.data.record import Record
 from common.errors import InputError
+from common.files import require_modest_zip
 
+MAX_ZIP_MIB = 1024
 _END_OF_TEXT = "<EOS>"
 
 
@@ -22,8 +25,11 @@ class KnowledgeFile:
         if not path.exists():
             raise InputError(f"The knowledge file {path} does not exist.")
         self._entries: dict[str, list[tuple[str | None, str]]] = defaultdict(list)
-        for split, text, knowledge in _read(path):
-            self._entries["".join(text.split())].append((split, knowledge))
+        try:
+            for split, text, knowledge in _read(path):
+                self._entries["".join(text.split())].append((split, knowledge))
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise InputError(f"{path} is a damaged or encrypted zip: {error}") from error
         if not self._entries:
             raise InputError(
                 f"{path} holds no knowledge. Expected JSONL records with `text` and `knowledge`,"
@@ -50,7 +56,8 @@ def _read(path: Path) -> Iterator[tuple[str | None, str, str]]:
     """Split, text and knowledge of each entry."""
     if path.is_dir():
         files: list[Traversable] = [*sorted(f for f in path.rglob("*.*") if split_of(f.stem))]
-    elif zipfile.is_zipfile(path):
+    elif path.suffix.lower() == ".zip":
+        require_modest_zip(path, MAX_ZIP_MIB)
         archive = zipfile.ZipFile(path)
         names = [name for name in archive.namelist() if split_of(Path(name).stem)]
         files = [zipfile.Path(archive, name) for name in names if name.endswith(".txt")]

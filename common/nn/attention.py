@@ -9,6 +9,7 @@ from transformers import AttentionInterface
 
 from common.nn.dropout import drop
 
+_HEAD_SIZE = 64
 IMPLEMENTATION = "mmie"
 """For `set_attn_implementation`, on a model whose layers we call with a boolean mask or none."""
 
@@ -29,6 +30,26 @@ def attend(
     if mask is not None:
         scores = scores.add_(scores.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf))
     return drop(scores.softmax(-1), dropout) @ values
+
+
+def attend_in_heads(
+    query: Tensor, keys: Tensor, values: Tensor, mask: Tensor, heads: int
+) -> Tensor:
+    """`[records or 1, n, size]` over `[records, m, size]`, whose mask is `[records, m]`.
+
+    A record with nothing to attend over gets zeros.
+    """
+    query, keys, values = (
+        part.unflatten(-1, (heads, -1)).transpose(1, 2).expand(len(mask), -1, -1, -1)
+        for part in (query, keys, values)
+    )
+    has_keys = mask.any(-1, keepdim=True)
+    attended = attend(query, keys, values, (mask | ~has_keys)[:, None, None])
+    return attended.transpose(1, 2).flatten(2) * has_keys[..., None]
+
+
+def heads_for(size: int) -> int:
+    return size // _HEAD_SIZE if size % _HEAD_SIZE == 0 else 1
 
 
 def _for_transformers(

@@ -18,7 +18,22 @@ class Verdict:
 
 
 def judge(gold: Record, predicted: Record, grounded: bool) -> list[Verdict]:
-    """Pair gold and predicted entities, the closest agreements first."""
+    """Only entities that overlap can pair, so each stretch of them is judged alone."""
+    sides = [_distinct(record.entities, grounded) for record in (gold, predicted)]
+    stretches: list[tuple[list[Entity], list[Entity]]] = []
+    end = 0
+    for side, entity in sorted(
+        ((n, e) for n in (0, 1) for e in sides[n]), key=lambda own: own[1].start
+    ):
+        if entity.start >= end:
+            stretches.append(([], []))
+        stretches[-1][side].append(entity)
+        end = max(end, entity.end)
+    return [verdict for stretch in stretches for verdict in _pair(*stretch, grounded)]
+
+
+def _pair(expected: list[Entity], answers: list[Entity], grounded: bool) -> list[Verdict]:
+    """The closest agreements first."""
 
     def same_span(a: Entity, b: Entity) -> bool:
         return (a.start, a.end) == (b.start, b.end)
@@ -35,7 +50,6 @@ def judge(gold: Record, predicted: Record, grounded: bool) -> list[Verdict]:
         ("type", same_span),
         ("boundary", lambda a, b: a.start < b.end and b.start < a.end),
     ]
-    expected, answers = _distinct(gold.entities, grounded), _distinct(predicted.entities, grounded)
     verdicts = []
     for kind, agree in agreements:
         unpaired = []

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from common.nn.attention import attend
+from common.nn.attention import attend_in_heads, heads_for
 from common.nn.dropout import Dropout
 
-_HEAD_SIZE = 64
 _SFM_SIZE = 16
 _CONTRASTIVE_SIZE = 256
 
@@ -57,7 +56,7 @@ class CrossModalLayer(nn.Module, ABC):
     def __init__(self, text_size: int, picture_size: int, dropout: float, is_last: bool) -> None:
         super().__init__()
         size = min(text_size, picture_size)
-        self.heads = size // _HEAD_SIZE if size % _HEAD_SIZE == 0 else 1
+        self.heads = heads_for(size)
         self.from_text = nn.Sequential(nn.LayerNorm(text_size), _resize(text_size, size))
         self.from_picture = nn.Sequential(nn.LayerNorm(picture_size), _resize(picture_size, size))
         self.query = nn.Linear(size, size)
@@ -88,14 +87,7 @@ class CrossModalLayer(nn.Module, ABC):
         return Memory(keys, values, mask)
 
     def _attend(self, states: Tensor, memory: Memory) -> Tensor:
-        query, keys, values = (
-            part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for part in (self.query(states), memory.keys, memory.values)
-        )
-        has_memory = memory.mask.any(-1, keepdim=True)
-        mask = (memory.mask | ~has_memory)[:, None, None]
-        attended = attend(query, keys, values, mask)
-        return self.out(attended.transpose(1, 2).flatten(2) * has_memory[..., None])
+        return self.out(attend_in_heads(self.query(states), *memory, self.heads))
 
 
 class CAM(CrossModalLayer):

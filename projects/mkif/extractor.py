@@ -1,6 +1,5 @@
 """MKIF from records to records."""
 
-from itertools import combinations
 from pathlib import Path
 
 import torch
@@ -105,12 +104,7 @@ class MKIFExtractor(Extractor[MKIFBatch]):
         record, regions = example.record, example.picture
         words = WordIndex(split_words(record.text))
         candidates = [regions.box(index) for index in range(len(regions.boxes))] if regions else []
-        ordered = sorted(record.entities, key=lambda entity: (entity.start, -entity.end))
-        hidden = {
-            id(inner)
-            for outer, inner in combinations(ordered, 2)
-            if inner.start < outer.end and not (self.blueprint.nested and lies_inside(inner, outer))
-        }
+        hidden = _overlapped(record.entities, self.blueprint.nested)
         reasons = []
         for entity in record.entities:
             span = words.find(entity.start, entity.end)
@@ -126,6 +120,18 @@ class MKIFExtractor(Extractor[MKIFBatch]):
                 lack = "no candidate box that fits" if regions else "a box but no picture"
                 reasons.append(f"for eeg and triple, with {lack}")
         return reasons
+
+
+def _overlapped(entities: list[Entity], nested: bool) -> set[int]:
+    """The `id` of each entity that an earlier one rules out."""
+    hidden: set[int] = set()
+    still_open: list[Entity] = []
+    for inner in sorted(entities, key=lambda entity: (entity.start, -entity.end)):
+        still_open = [outer for outer in still_open if inner.start < outer.end]
+        if any(not (nested and lies_inside(inner, outer)) for outer in still_open):
+            hidden.add(id(inner))
+        still_open.append(inner)
+    return hidden
 
 
 def lies_inside(inner: Entity, outer: Entity) -> bool:

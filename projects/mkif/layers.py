@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from common.nn.attention import attend
+from common.nn.attention import attend_in_heads, heads_for
 from common.nn.dropout import Dropout
 from projects.mkif.batch import Spans
 
-_HEAD_SIZE = 64
 WIDTH_EMBEDDING_SIZE = 150  # as in PURE, from which the paper takes its spans
 
 
@@ -21,7 +20,7 @@ class CAT(nn.Module):
 
     def __init__(self, size: int, dropout: float) -> None:
         super().__init__()
-        self.heads = size // _HEAD_SIZE if size % _HEAD_SIZE == 0 else 1
+        self.heads = heads_for(size)
         self.query = nn.Linear(size, size)
         self.key_value = nn.Linear(size, 2 * size)
         self.attention_out = nn.Linear(size, size)
@@ -39,17 +38,12 @@ class CAT(nn.Module):
 
         `mask` is `[records, m]`. A record with nothing to attend over gets no attention term.
         """
-        query = self._split(self.query(states)).expand(len(memory), -1, -1, -1)
-        key, value = map(self._split, self.key_value(memory).chunk(2, -1))
-        has_memory = mask.any(-1, keepdim=True)
-        attended = attend(query, key, value, (mask | ~has_memory)[:, None, None])
-        attended = self.attention_out(attended.transpose(1, 2).flatten(2)) * has_memory[..., None]
+        keys, values = self.key_value(memory).chunk(2, -1)
+        attended = attend_in_heads(self.query(states), keys, values, mask, self.heads)
+        attended = self.attention_out(attended) * mask.any(-1)[:, None, None]  # not even the bias
         states = self.attention_norm(states + self.dropout(attended))
         change = self.contract(F.gelu(self.expand(states)))
         return self.out_norm(states + self.dropout(change))
-
-    def _split(self, states: Tensor) -> Tensor:
-        return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)
 
 
 @dataclass

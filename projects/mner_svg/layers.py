@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch_geometric.nn import GCNConv
 
-from common.nn.attention import attend
+from common.nn.attention import attend_in_heads
 from common.nn.dropout import Dropout
 
 
@@ -22,12 +22,8 @@ class SelfAttention(nn.Module):
 
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
         """`[graphs, words, size]` and its mask, `[graphs, words]`."""
-        query, keys, values = (
-            part(words).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for part in (self.query, self.key, self.value)
-        )
-        mask = mask | ~mask.any(-1, keepdim=True)
-        attended = attend(query, keys, values, mask[:, None, None]).transpose(1, 2).flatten(2)
+        query, keys, values = self.query(words), self.key(words), self.value(words)
+        attended = attend_in_heads(query, keys, values, mask, self.heads)
         return self.norm(words + self.dropout(attended))
 
 
