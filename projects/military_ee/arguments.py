@@ -15,7 +15,7 @@ from common.data.record import Argument, Entity, Event, Record
 from common.data.words import words_of
 from common.learner import LabelAxes
 from common.metrics.matching import CRITERIA
-from common.nn.crf import FORBIDDEN
+from common.nn.crf import FORBIDDEN, mirrored
 from common.nn.text_encoder import TextEncoder
 from common.tagging import TaggingBatch, TaggingCollator, TaggingHead
 from projects.military_ee.settings import MilitaryBlueprint
@@ -75,7 +75,7 @@ class BiGRU(nn.Module):
 
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
         """`[queries, words, input size]` to `[queries, words, 2 * size]`."""
-        mirror = (mask.flip(1).cumsum(1).flip(1) - mask.long())[..., None]
+        mirror = mirrored(mask)[..., None]
         with torch.autocast(words.device.type, enabled=False):
             onward, _ = self.onward(words.float())
             backward, _ = self.backward(words.float().take_along_dim(mirror, 1))
