@@ -8,17 +8,14 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, cast
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_model
 from transformers.initialization import no_init_weights
 
 from common.blueprint import Blueprint
 from common.data.batching import Example
-from common.errors import InputError
 from common.files import atomic
 from common.knowledge.client import Request
 from common.knowledge.prompts import knowledge_prompt
-from common.learner import Batch, Learner
+from common.learner import Batch, Learner, load_weights, save_weights
 from common.model_folder import (
     MANIFEST,
     MODEL_FORMAT,
@@ -81,8 +78,7 @@ class Extractor(Learner[Batch], Generic[Batch]):
     def save(self, folder: Path, preparer: PicturePreparer[Any] | None) -> None:
         """Write all that prediction needs, with no pickle and no reference to anything outside."""
         with atomic(folder) as draft:
-            draft.mkdir()
-            save_model(self, str(draft / "model.safetensors"))
+            save_weights(self, draft)
             self.save_encoders(draft)
             self.save_helpers(draft)
             if preparer:
@@ -102,9 +98,6 @@ class Extractor(Learner[Batch], Generic[Batch]):
         blueprint = cls.blueprint_type.model_validate(manifest["blueprint"])
         with no_init_weights():
             extractor = cls.untrained(blueprint, folder)
-        try:
-            extractor.load_state_dict(load_file(folder / "model.safetensors"))
-        except (RuntimeError, SafetensorError) as error:
-            raise InputError(f"{folder / 'model.safetensors'} is damaged: {error}") from error
+        load_weights(extractor, folder)
         extractor.load_helpers(folder)
         return extractor.eval()

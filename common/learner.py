@@ -2,14 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_model, save_model
 from torch import Tensor, nn
 
 from common.blueprint import Blueprint
 from common.data.batching import Example
 from common.data.record import Record
+from common.errors import InputError
+
+_WEIGHTS = "model.safetensors"
 
 Batch = TypeVar("Batch")
 
@@ -64,6 +70,18 @@ class Learner(nn.Module, ABC, Generic[Batch]):
                 shared = [[label for label in new if label in old] for new, old in pairs]
                 tensor[_places(shared, axes)] = source[_places(shared, old_axes[name])]
         return fresh
+
+
+def save_weights(model: nn.Module, folder: Path) -> None:
+    folder.mkdir()
+    save_model(model, str(folder / _WEIGHTS))
+
+
+def load_weights(model: nn.Module, folder: Path) -> None:
+    try:
+        load_model(model, folder / _WEIGHTS)
+    except (RuntimeError, SafetensorError) as error:
+        raise InputError(f"{folder / _WEIGHTS} is damaged: {error}") from error
 
 
 def _places(labels: list[list[Hashable]], axes: list[Sequence[Hashable]]) -> tuple[Tensor, ...]:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 
 import pytest
@@ -81,7 +82,7 @@ def test_the_vote_may_change_after_training(finished, mmie, tmp_path):
     assert "finished with other trainer.max_epochs" in longer.err
 
 
-def test_reuse_takes_only_the_stages_that_would_be_the_same(fit_events, tmp_path):
+def test_reuse_takes_only_the_stages_that_would_be_the_same(fit_events, news, tmp_path):
     fit_events(out="first")
     fit_events(named="no_fgm", out="alone")
     printed = fit_events("--reuse", tmp_path / "first", named="no_fgm").err
@@ -95,6 +96,21 @@ def test_reuse_takes_only_the_stages_that_would_be_the_same(fit_events, tmp_path
     assert (
         "Training types"
         in fit_events("--reuse", tmp_path / "first", "--seed_everything=1", out="b").err
+    )
+
+    data, seeds = shutil.copytree(news, tmp_path / "data"), tmp_path / "seeds.yaml"
+    for number in range(56):
+        shutil.copy(data / "images/dev0.png", data / f"images/train{number}.png")
+    seeds.write_text("攻击事件: [摧毁]")
+    changed = ["--data.root", data, "--data.lexicon.file", seeds]
+    printed = fit_events("--reuse", tmp_path / "first", *changed, out="c").err
+    assert re.findall(r"stage (\w+) of .* has other (\w+)", printed)[:2] == [
+        ("types", "lexicon"),
+        ("arguments", "lexicon"),
+    ]
+    assert "classes is that of" in printed
+    assert (
+        "has other pictures" in fit_events("--reuse", tmp_path / "first", *changed[:2], out="d").err
     )
 
 
@@ -154,7 +170,9 @@ def test_without_training_pictures_the_rule_gives_boxes_through_the_class_map(
     fit_events, news, tmp_path
 ):
     mapped = ['--data.objects.classes={"shape": "boat"}', "--trainer.max_epochs=12"]
-    assert "No pictures were used" in fit_events("--data.pictures=ignore", *mapped).out
+    printed = fit_events("--data.pictures=ignore", *mapped)
+    assert "No pictures were used" in printed.out
+    assert "no class for airplane, missile, other, truck:" in printed.err
     picture = Image.new("RGB", (100, 100), "white")
     picture.paste("red", (5, 5, 20, 20))
     picture.paste("red", (30, 40, 90, 80))
@@ -174,6 +192,8 @@ def test_the_paper_config_trains_yolo_on_copies_and_exports_all_it_needs(
         tiny.text_encoder(tmp_path / "ernie", "ernie"),
     )
     before = {path: content_hash(path) for path in data.rglob("*.*")}
+    monkeypatch.setenv("WORLD_SIZE", "2")  # as in one of several ranks, which YOLO must not join
+    monkeypatch.setenv("LOCAL_RANK", "0")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
     encoders = [
         f"--model.types.encoder={chinese_bert}",
@@ -194,8 +214,9 @@ def test_the_paper_config_trains_yolo_on_copies_and_exports_all_it_needs(
     assert "The detector on the dev split: mAP50" in printed.out
     assert {path: content_hash(path) for path in data.rglob("*.*")} == before
     assert not (tmp_path / "settings/Ultralytics").exists()
-    stages = {path.stem for path in (tmp_path / "run/checkpoints").iterdir()}
+    stages = {path.stem for path in (tmp_path / "run/stages").iterdir()}
     assert stages == {
+        "detector",
         "pretraining",
         "types",
         "triggers",
@@ -203,6 +224,9 @@ def test_the_paper_config_trains_yolo_on_copies_and_exports_all_it_needs(
         "mapping",
         *(f"arguments_{n}" for n in range(1, 8)),
     }
+
+    other = fit_events("--resume", tmp_path / "run", *yolo, "--data.yolo.epochs=2", status=2)
+    assert "data.yolo.epochs=1, which cannot change" in other.err
 
     model = shutil.move(tmp_path / "run/model", tmp_path / "moved")
     shutil.rmtree(tmp_path / "run")

@@ -69,7 +69,9 @@ torch.save({"model": yolo.model, "train_args": {"imgsz": 64}}, "yolo.pt")
     subprocess.run(
         [sys.executable, "-c", program], cwd=folder, env=os.environ | offline, check=True
     )
-    return f"ultralytics:{folder / 'yolo.pt'}"
+    # A name that ultralytics would rewrite, and then look for on GitHub.
+    renamed = (folder / "yolo.pt").rename(folder / "it's-yolov5s.pt")
+    return f"ultralytics:{renamed}"
 
 
 @pytest.mark.parametrize(

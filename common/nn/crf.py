@@ -151,7 +151,7 @@ class _LogPartition(torch.autograd.Function):
         return ctx.chain.log_partition.to(scores.dtype, copy=True)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         chain, each = ctx.chain, gradient[:, None, None]
         pairs = (chain.prefixes * each).flatten(0, 1).T @ chain.next_suffixes.flatten(0, 1)
         return (chain.marginals * each).to(each.dtype), (pairs * chain.weights).to(each.dtype), None

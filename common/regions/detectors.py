@@ -19,6 +19,7 @@ from common.nn.pretrained import load_pretrained, loading, weights_hash
 from common.regions.settings import DetectorSettings
 from common.regions.yolo import YoloProcess
 
+ULTRALYTICS = "ultralytics:"
 _SAME_BOX_IOU = 0.8
 
 
@@ -44,6 +45,8 @@ class Detections(NamedTuple):
 class Detector(Protocol):
     def __call__(self, pictures: Sequence[Image.Image], min_score: float) -> list[Detections]: ...
 
+    def labels(self) -> list[str]: ...
+
     def fingerprint(self) -> str:
         """Changes whenever the detections could."""
 
@@ -58,10 +61,10 @@ def load_detector(
     name, size = settings.detector, settings.detector_size
     if name == "blobs":
         return BlobDetector()
-    if name.startswith("ultralytics:"):
+    if name.startswith(ULTRALYTICS):
         if name.endswith(".yaml") and not saved:
             raise InputError(f"{name} is an architecture, with no weights. Name a .pt file.")
-        return UltralyticsDetector(saved or Path(name.removeprefix("ultralytics:")), size, device)
+        return UltralyticsDetector(saved or Path(name.removeprefix(ULTRALYTICS)), size, device)
     return TransformersDetector(saved or name, size, device)
 
 
@@ -98,6 +101,9 @@ class TransformersDetector:
                 )
         return [found[index] for index in range(len(pictures))]
 
+    def labels(self) -> list[str]:
+        return [*self._model.config.id2label.values()]
+
     def fingerprint(self) -> str:
         return weights_hash(self._model) + str(self._processor.to_json_string())
 
@@ -115,11 +121,14 @@ def _not_too_thin(picture: Image.Image) -> Image.Image:
 
 class UltralyticsDetector:
     def __init__(self, weights: Path, side: int | None, device: torch.device) -> None:
-        self._yolo = YoloProcess(weights, side, str(device))
+        self._yolo = YoloProcess(weights, side, device)
 
     def __call__(self, pictures: Sequence[Image.Image], min_score: float) -> list[Detections]:
         found = self._yolo.call("detect", [np.asarray(picture) for picture in pictures], min_score)
         return [Detections(boxes, scores, np.array(labels)) for boxes, scores, labels in found]
+
+    def labels(self) -> list[str]:
+        return self._yolo.call("labels")
 
     def fingerprint(self) -> str:
         return str(self._yolo.call("fingerprint"))
@@ -148,8 +157,11 @@ class BlobDetector:
         return Detections(
             np.array(boxes, np.float32).reshape(-1, 4),
             np.ones(len(boxes), np.float32),
-            np.full(len(boxes), "shape"),
+            np.full(len(boxes), self.labels()[0]),
         )
+
+    def labels(self) -> list[str]:
+        return ["shape"]
 
     def fingerprint(self) -> str:
         return "blobs"

@@ -8,6 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from common.child import Child, ChildEndedError
 from common.errors import InputError
 
@@ -15,7 +17,7 @@ from common.errors import InputError
 class YoloProcess:
     """Calls the methods of `yolo_worker.Yolo` in the child."""
 
-    def __init__(self, weights: Path, side: int | None, device: str) -> None:
+    def __init__(self, weights: Path, side: int | None, device: torch.device) -> None:
         if not find_spec("ultralytics"):
             raise InputError('This detector needs ultralytics (AGPL): pip install ".[ultralytics]"')
         is_architecture = weights.suffix == ".yaml" and not weights.exists()  # one of its own
@@ -30,9 +32,11 @@ class YoloProcess:
             "YOLO_VERBOSE": "false",
             "ULTRALYTICS_API_KEY": "",  # with which it would upload the training run
             "ULTRALYTICS_SAFE_LOAD": "1",  # so that a .pt file runs no code
+            "WORLD_SIZE": "1", "RANK": "-1", "LOCAL_RANK": "-1",  # it is no rank of our job
         }
+        name = str(torch.empty(0, device=device).device)  # with the number of this rank's GPU
         self._child = Child("common.regions.yolo_worker", confined)
-        self.call("load", weights if is_architecture else weights.absolute(), side, device)
+        self.call("load", weights if is_architecture else weights.absolute(), side, name)
 
     def call(self, method: str, *arguments: object) -> Any:
         try:

@@ -1,7 +1,10 @@
 """The child of `YoloProcess`, and the only place where ultralytics is imported."""
 
 import copy
+import os
 import sys
+import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +25,8 @@ class Yolo:
         # The switches are its analytics, and a logger for each tracking service that is installed.
         settings.update({name: False for name, value in settings.items() if value is True})
         self._device = device
-        self._yolo: Any = YOLO(weights / "model.yaml" if weights.is_dir() else weights, "detect")
+        file = weights / "model.yaml" if weights.is_dir() else weights
+        self._yolo: Any = YOLO(_plainly_named(file) if file.exists() else file, "detect")
         if weights.is_dir():
             _widen_class_branch(self._yolo.model)
             load_model(self._yolo.model, weights / "model.safetensors")
@@ -61,7 +65,7 @@ class Yolo:
             (USER_CONFIG_DIR / font).touch()  # or it would download them, for plots that are off
         last, best = folder / "weights/last.pt", folder / "weights/best.pt"
         if last.exists():
-            self._yolo = YOLO(last)
+            self._yolo = YOLO(_plainly_named(last))
         else:
             self._yolo.ckpt = {"model": self._yolo.model}  # without one it discards the weights
         if not last.exists() or self._yolo.ckpt["epoch"] + 1 not in (0, options["epochs"]):
@@ -70,7 +74,7 @@ class Yolo:
             self._yolo.add_callback("on_model_save", _report_epoch)
             self._yolo.train(
                 data=str(data),
-                resume=last.exists() and str(last),
+                resume=last.exists() and str(_plainly_named(last)),
                 save_dir=str(folder),
                 imgsz=self._size,
                 device=self._device,
@@ -79,9 +83,13 @@ class Yolo:
             )
         self.load(best, self._size, self._device)
 
-    def score(self, data: Path, split: str) -> dict[str, float]:
+    def labels(self) -> list[str]:
+        return [*self._yolo.model.names.values()]
+
+    def score(self, data: Path) -> dict[str, float]:
         """Precision and recall are taken at the confidence that gives the best F1."""
-        boxes = self._yolo.val(data=str(data), split=split, device=self._device, plots=False).box
+        options = {"imgsz": self._size, "device": self._device, "plots": False}
+        boxes = self._yolo.val(data=str(data), **options).box
         f1 = boxes.f1.mean() if len(boxes.f1) else 0
         scores = {"mAP50": boxes.map50, "precision": boxes.mp, "recall": boxes.mr, "f1": f1}
         return {name: float(value) for name, value in scores.items()}
@@ -107,6 +115,29 @@ class Yolo:
             return repr(error), None
 
 
+def _plainly_named(file: Path) -> Path:
+    """ultralytics takes some names for its own models', and would download those instead."""
+    link = Path(f"weights{file.suffix}")
+    link.unlink(missing_ok=True)
+    link.symlink_to(file)
+    return link
+
+
+def _refuse_the_network(event: str, arguments: tuple[Any, ...]) -> None:
+    """YOLO_OFFLINE stops its analytics but not its downloads."""
+    connects = event == "socket.connect" and isinstance(arguments[1], tuple)
+    starts_curl = event == "subprocess.Popen" and "curl" in str(arguments[0])
+    if connects or starts_curl or event == "socket.getaddrinfo":
+        raise OSError("mmie keeps ultralytics off the network")
+
+
+def _end_with(parent: int) -> None:
+    """Or a killed run would leave this training on, in the way of the run that resumes it."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
 def _widen_class_branch(model: Any) -> None:
     """A fine-tuned head keeps the width that its first number of classes gave it."""
     width = model.yaml.get("class_width")
@@ -120,4 +151,6 @@ def _report_epoch(trainer: Any) -> None:
 
 
 if __name__ == "__main__":
+    sys.addaudithook(_refuse_the_network)
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     serve(Yolo().answer)

@@ -26,13 +26,6 @@ if TYPE_CHECKING:
     from common.training.project import Project
 
 CONFIG_FILE = "config.yaml"
-_FIXED_ON_RESUMING: tuple[str, ...] = (
-    "model.",
-    "optimizer.",
-    "data.pictures",
-    "seed_everything",
-    "init_from",
-)
 _SHARED_CONFIGS = Path(__file__).with_name("configs")
 _HEADING = "# A run of mmie "
 _NOT_STORED = ("config", "out", "resume", "run", "model_dir", "ckpt_path", "print_config", "reuse")
@@ -85,7 +78,7 @@ def parse_options(project: "Project", command: str, arguments: list[str]) -> Opt
             parse([run / CONFIG_FILE, *layers], overrides),
             parse([run / CONFIG_FILE], []),
         )
-        fixed = _FIXED_ON_RESUMING if command == "fit" else ("model.",)
+        fixed = project.run.fixed_on_resuming if command == "fit" else ("model.",)
         _require_same(fixed, decoding, _absolute(config), stored, f"The run in {run}")
     else:
         base: list[Path | str] = [] if config.data.root else [project.configs / "sample.yaml"]
@@ -122,7 +115,7 @@ def parse_options(project: "Project", command: str, arguments: list[str]) -> Opt
         out=config.out.expanduser() if config.get("out") else None,
         run=run,
         init_from=config.init_from,
-        reuse=config.get("reuse"),
+        reuse=config.reuse.expanduser() if config.get("reuse") else None,
         model_dir=config.get("model_dir"),
         ckpt_path=config.get("ckpt_path"),
         decoding={

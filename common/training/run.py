@@ -49,6 +49,13 @@ def run_command(project: "Project", command: str, arguments: list[str]) -> None:
 
 class Run:
     has_stages: ClassVar[bool] = False
+    fixed_on_resuming: ClassVar[tuple[str, ...]] = (
+        "model.",
+        "optimizer.",
+        "data.pictures",
+        "seed_everything",
+        "init_from",
+    )
     folder: Path
     fitter: Fitter
     """Both are set by `fit`."""

@@ -76,10 +76,11 @@ class ClassStage(Stage[ClassBatch]):
         return {"classes": F.cross_entropy(self(batch), batch.classes)}
 
     def extract(self, batch: ClassBatch) -> list[Record]:
-        return [
-            e.record.replace(entities=whole_text(e.record, [self.blueprint.classes[best]]))
-            for e, best in zip(batch.examples, self(batch).argmax(1).tolist(), strict=True)
-        ]
+        records, answers = (example.record for example in batch.examples), []
+        for record, best in zip(records, self(batch).argmax(1).tolist(), strict=True):
+            names = [self.blueprint.classes[best]] if record.text else []  # a filler has none
+            answers.append(record.replace(entities=whole_text(record, names)))
+        return answers
 
     def label_axes(self) -> LabelAxes:
         return {"out.weight": [self.blueprint.classes], "out.bias": [self.blueprint.classes]}

@@ -7,12 +7,13 @@ import torch
 
 from common.console import log, some
 from common.data.datamodule import RecordDataModule
+from common.data.reading import Splits
 from common.data.record import Record
 from common.errors import InputError
 from common.nn.text_encoder import TextEncoder
 from common.regions.finder import candidate_recall
 from projects.military_ee.extractor import EncoderSource, MilitaryExtractor
-from projects.military_ee.lexicon import build_lexicon
+from projects.military_ee.lexicon import build_lexicon, read_seeds
 from projects.military_ee.objects import ObjectFinder
 from projects.military_ee.settings import MilitaryBlueprint, MilitaryDataSettings, MilitarySettings
 
@@ -33,6 +34,22 @@ class MilitaryDataModule(RecordDataModule):
         if not any(record.arguments for record in training):
             raise InputError(f"The train split of {self.root} has no event with an argument.")
 
+    def check_events(self, model: MilitarySettings, splits: Splits) -> None:
+        """All that can be refused before the wait for a detector or for pictures."""
+        self.require_labels(splits["train"])
+        if not any(record.events for record in splits["dev"]):
+            raise InputError(f"The dev split of {self.root} has no event.")
+        if (labelled := sum(bool(r.events) for r in splits["train"])) < model.arguments.folds:
+            raise InputError(
+                f"{labelled} records with events do not make {model.arguments.folds} folds."
+            )
+        if model.mapping == "none" and self.settings.pictures != "ignore":
+            raise InputError("With no mapping, pictures are not used. Add --data.pictures=ignore")
+        read_seeds(self.settings.lexicon)
+        encoders = {model.text_encoder, model.class_encoder, *model.types.model_dump().values()}
+        for name in filter(None, () if self.init_from else encoders):
+            TextEncoder.pretrained(name)
+
     def prepare_training(self, model: MilitarySettings, device: torch.device) -> None:
         super().prepare_training(model, device)
         training = self.splits["train"].records
@@ -44,10 +61,10 @@ class MilitaryDataModule(RecordDataModule):
     ) -> ObjectFinder:
         has_boxes = any(a.boxes for r in training if r.image for a in r.arguments)
         learns = has_boxes and settings.mapping == "auto"
-        if settings.mapping == "none" or not (learns or classes_of(training)):
+        if not (learns or classes_of(training)):
             raise InputError(
                 "Pictures would not be used: that takes arguments with boxes, for the fusion, or"
-                " with classes, for the rule, and a --model.mapping. Add --data.pictures=ignore"
+                " with classes, for the rule. Add --data.pictures=ignore"
             )
         self._finder = self._build_finder(training, learns, device)
         return self._finder
@@ -56,7 +73,15 @@ class MilitaryDataModule(RecordDataModule):
         self, training: list[Record], learns: bool, device: torch.device
     ) -> ObjectFinder:
         objects, classes = self.settings.objects, classes_of(training)
-        return ObjectFinder(objects, classes, learns, device, self.inherited(), self.detector)
+        finder = ObjectFinder(objects, classes, learns, device, self.inherited(), self.detector)
+        if not learns and (
+            unseen := [name for name in classes if name not in finder.found_classes]
+        ):
+            log.warning(
+                f"The detector has no class for {some(unseen, 8)}: those arguments get no box."
+                " --data.objects.classes maps its classes to the data's."
+            )
+        return finder
 
     def picture_facts(self, split: str) -> list[str]:
         return candidate_recall(self.splits[split], "arguments")
@@ -67,8 +92,6 @@ class MilitaryDataModule(RecordDataModule):
         train = self.splits["train"]
         records = train.records
         events = [event for record in records for event in record.events]
-        if (labelled := sum(bool(r.events) for r in records)) < (folds := settings.arguments.folds):
-            raise InputError(f"{labelled} records with events do not make {folds} folds.")
         roles: dict[str, set[str]] = {type_: set() for type_ in sorted({e.type for e in events})}
         for event in events:
             roles[event.type].update(argument.role for argument in event.arguments)

@@ -1,10 +1,9 @@
 """Fine-tuning YOLO (section 3.3.2) on boxes whose classes come from the arguments."""
 
-import json
 import math
-import shutil
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,16 +14,13 @@ from PIL import Image
 
 from common.console import log, some
 from common.data.pictures import PictureError, crop, open_picture
-from common.data.reading import Splits
 from common.data.record import Box, Record
 from common.errors import InputError
-from common.files import atomic
 from common.nn.hardware import best_dtype
+from common.regions.detectors import ULTRALYTICS
 from common.regions.yolo import YoloProcess
 from projects.military_ee.settings import MilitaryDataSettings
 
-SCORES_FILE = "scores.json"
-_PREFIX = "ultralytics:"
 _GREY = (114, 114, 114)  # YOLO's own padding
 _LONGEST_SIDE = 1280
 
@@ -55,60 +51,56 @@ def without_unknown_objects(picture: Image.Image, labels: Labels) -> Image.Image
     return painted
 
 
-def fine_tune(
-    splits: Splits,
-    settings: MilitaryDataSettings,
-    folder: Path,
-    start: Path | None,
-    device: torch.device,
-    seed: int,
-) -> None:
-    """Write the best detector to `folder`, with its scores on each split but train."""
-    name = settings.objects.detector
-    if not name.startswith(_PREFIX):
-        raise InputError(
-            f"Only ultralytics' detectors are fine-tuned, and {name} is none."
-            " Set --data.objects.detector=ultralytics:WEIGHTS.pt"
+@dataclass
+class FineTuning:
+    settings: MilitaryDataSettings
+    pictures: Mapping[str, dict[Path, Labels]]
+    """Each split's."""
+    device: torch.device
+
+    def __post_init__(self) -> None:
+        if not (name := self.settings.objects.detector).startswith(ULTRALYTICS):
+            raise InputError(
+                f"Only ultralytics' detectors are fine-tuned, and {name} is none."
+                f" Set --data.objects.detector={ULTRALYTICS}WEIGHTS.pt"
+            )
+
+    def train(self, start: Path | None, seed: int, checkpoints: Path, folder: Path) -> None:
+        """Write the detector of the epoch that is best on dev to `folder`."""
+        objects, own, device = self.settings.objects, self.settings.yolo, self.device
+        weights = start or Path(objects.detector.removeprefix(ULTRALYTICS))
+        yolo = YoloProcess(weights, objects.detector_size, device)
+        classes = sorted(
+            {c for boxes in self.pictures["train"].values() for c in boxes.values() if c}
         )
-    weights = start or Path(name.removeprefix(_PREFIX))
-    yolo = YoloProcess(weights, settings.objects.detector_size, str(device))
-    pictures = {split: labelled_pictures(records) for split, records in splits.items()}
-    classes = sorted({c for labels in pictures["train"].values() for c in labels.values() if c})
-    checkpoints = folder.absolute().parent / "checkpoints" / folder.name
-    with TemporaryDirectory() as copies:
-        data = _write_dataset(pictures, classes, Path(copies))
-        log.info(f"Training the detector on {len(classes)} classes: {some(classes, 8)}")
+        has_bf16 = device.type == "cuda" and best_dtype(device) == torch.bfloat16
         options = {
-            "epochs": settings.yolo.epochs,
-            "batch": settings.yolo.batch_size,
-            "nbs": settings.yolo.batch_size,  # or it would accumulate up to 64 pictures a step
-            "mosaic": settings.yolo.mosaic,
+            "epochs": own.epochs,
+            "batch": own.batch_size,
+            "nbs": own.batch_size,  # or it would accumulate up to 64 pictures a step
+            "mosaic": own.mosaic,
             "seed": seed,
-            # Its check of fp16 downloads a model.
-            "amp": "bf16"
-            if device.type == "cuda" and best_dtype(device) == torch.bfloat16
-            else False,
+            "amp": has_bf16 and "bf16",  # its check of fp16 downloads a model
             "threads": torch.get_num_threads(),
         }
-        yolo.call("train", data, checkpoints, options)
-        scored = [
-            split
-            for split in pictures
-            if split != "train" and Path(copies, "images", split).exists()
-        ]
-        scores = {
-            split: yolo.call("score", data, {"dev": "val"}.get(split, split)) for split in scored
-        }
-    with atomic(folder) as draft:
-        yolo.call("save", draft)
-        (draft / SCORES_FILE).write_text(json.dumps(scores, indent=2) + "\n")
-    shutil.rmtree(checkpoints)
+        with TemporaryDirectory() as copies:
+            used = {split: self.pictures[split] for split in ("train", "dev")}
+            data = _write_dataset(used, classes, Path(copies))
+            log.info(f"Training the detector on {len(classes)} classes: {some(classes, 8)}")
+            yolo.call("train", data, checkpoints.absolute(), options)
+        yolo.call("save", folder)
+
+    def score(self, folder: Path, split: str) -> dict[str, float]:
+        yolo = YoloProcess(folder, None, self.device)
+        with TemporaryDirectory() as copies:
+            data = _write_dataset({split: self.pictures[split]}, yolo.call("labels"), Path(copies))
+            return yolo.call("score", data)
 
 
 def _write_dataset(
     pictures: Mapping[str, dict[Path, Labels]], classes: list[str], root: Path
 ) -> Path:
-    """Copies, because ultralytics rewrites the pictures that it finds damaged."""
+    """Copies, because ultralytics rewrites damaged pictures. It validates on the last split."""
 
     def write(split: str, number: int, path: Path) -> bool:
         labels = {box: c if c in classes else None for box, c in pictures[split][path].items()}
@@ -128,9 +120,10 @@ def _write_dataset(
     with ThreadPoolExecutor() as pool:
         for split, own in pictures.items():
             has_boxes = [*pool.map(write, repeat(split), range(len(own)), own)]
-            if split != "test" and not any(has_boxes):
+            if not any(has_boxes):
                 raise InputError(f"The {split} split has no picture with a box of a known class.")
-    folders = {"train": "images/train", "val": "images/dev", "test": "images/test"}
+    first, last = next(iter(pictures)), [*pictures][-1]
+    folders = {"train": f"images/{first}", "val": f"images/{last}"}
     (root / "data.yaml").write_text(yaml.safe_dump({"path": str(root), "names": classes} | folders))
     return root / "data.yaml"
 

@@ -82,7 +82,12 @@ class TypeStage(Stage[TypeBatch]):
     criterion = Criterion(type=True, box=False, items=_likely_types)
 
     def __init__(
-        self, blueprint: MilitaryBlueprint, encoder: TextEncoder, classifies: bool, tags: bool
+        self,
+        blueprint: MilitaryBlueprint,
+        encoder: TextEncoder,
+        *,
+        classifies: bool = True,
+        tags: bool = True,
     ) -> None:
         super().__init__(blueprint)
         size, types, dropout = encoder.hidden_size, blueprint.types, blueprint.settings.dropout

@@ -54,11 +54,12 @@ class MilitaryExtractor(Extractor[Examples]):
             return encoder_for(stage, name or settings.text_encoder)
 
         apart = settings.types.trigger_encoder
-        stages: dict[str, nn.Module] = {
-            "types": TypeStage(blueprint, encoder("types", settings.types.encoder), True, not apart)
-        }
+        for_types = encoder("types", settings.types.encoder)
+        stages: dict[str, nn.Module] = {"types": TypeStage(blueprint, for_types, tags=not apart)}
         if apart:
-            stages["triggers"] = TriggerStage(blueprint, encoder("triggers", apart), False, True)
+            stages["triggers"] = TriggerStage(
+                blueprint, encoder("triggers", apart), classifies=False
+            )
         for name in [f"arguments_{n + 1}" for n in range(folds)] if folds > 1 else ["arguments"]:
             stages[name] = ArgumentStage(blueprint, encoder(name))
         if blueprint.classes:

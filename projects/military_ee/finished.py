@@ -1,117 +1,115 @@
-"""Finished stages: their weights, and the recipe that made them."""
+"""Finished stages: a folder for each, with its weights and the recipe that made them."""
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import yaml
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_model, save_model
-from torch import nn
 
 from common.console import log
-from common.data.loaders import PreparedSplit
 from common.errors import InputError
 from common.files import atomic
 from common.ranks import Ranks
 from common.settings import flattened
 from common.training.options import Options
 
-# A stage depends on every option but these, and those that only other stages read.
-_UNREAD = ("model.min_score", "model.vote.", "data.root", "data.workers", "wandb", "score_test")
-_TYPES = ("model.types.", "data.lexicon.")
-_PRETRAINING = ("optimizer.pretraining_epochs",)
-_ARGUMENTS = (*_TYPES, *_PRETRAINING, "model.arguments.", "optimizer.fgm", "data.substitution")
-_CLASSES = ("model.class_encoder",)
-_PICTURES = (
-    "model.mapping",
-    "optimizer.mapping_epochs",
-    "data.pictures",
-    "data.objects.",
-    "data.yolo.",
-)
-_ALL = (*_ARGUMENTS, *_CLASSES, *_PICTURES)
-_READ_BY = {
-    "pretraining": _PRETRAINING,
-    "types": _TYPES,
-    "triggers": _TYPES,
-    "arguments": _ARGUMENTS,
-    "classes": _CLASSES,
-    "mapping": _ALL,
+RECIPE_FILE = "recipe.json"
+
+# A stage's recipe is every option and fact but those that this table keeps for other stages.
+_TAGGING = ("types", "triggers", "arguments", "mapping")
+_READ_ONLY_BY: dict[str, tuple[str, ...]] = {
+    "model.min_score": (),
+    "model.vote.": (),
+    "data.root": (),  # the facts stand for its content
+    "data.lexicon.": (),
+    "data.workers": (),
+    "wandb": (),
+    "score_test": (),
+    "fact.lexicon": _TAGGING,
+    "model.types.": _TAGGING,
+    "optimizer.pretraining_epochs": ("pretraining", "arguments", "mapping"),
+    "model.arguments.": ("arguments", "mapping"),
+    "optimizer.fgm": ("arguments", "mapping"),
+    "data.substitution": ("arguments", "mapping"),
+    "model.class_encoder": ("classes", "mapping"),
+    "fact.pictures": ("mapping",),
+    "model.mapping": ("mapping",),
+    "optimizer.mapping_epochs": ("mapping",),
+    "data.pictures": ("mapping",),
+    "data.objects.": ("mapping",),
+    "data.yolo.": ("mapping",),
 }
-# A resumed run may change the rest, say the batch size, for the stages that are still to come.
-_FIXED_ON_RESUMING = (
-    "records",
-    "trainer.max_epochs",
-    "data.lexicon.",
-    "data.objects.",
-    "data.yolo.",
-    "data.substitution",
-)
+_READ_BY_THE_DETECTOR = ("fact.boxes", "data.objects.detector", "data.yolo.", "seed", "init_from")
 
 
 class FinishedStages:
-    """Each is one file in the run's `checkpoints/`."""
+    def __init__(self, run: Path, options: Options, ranks: Ranks) -> None:
+        self._run, self._other_run, self._ranks = run, options.reuse, ranks
+        self._inputs = flattened(yaml.safe_load(options.yaml))
+        if options.reuse and not (options.reuse / "stages").is_dir():
+            log.warning(f"{options.reuse} has no finished stage to reuse.")
 
-    def __init__(
-        self, folder: Path, options: Options, splits: Mapping[str, PreparedSplit], ranks: Ranks
-    ) -> None:
-        self._folder, self._other_run, self._ranks = folder / "checkpoints", options.reuse, ranks
+    def note(self, fact: str, parts: Iterable[object]) -> None:
+        """Something besides the options that stages depend on."""
         digest = sha256()
-        for record in (*splits["train"].records, *splits["dev"].records):
-            digest.update(record.model_dump_json(include={"text", "knowledge", "events"}).encode())
-        self._recipe = flattened(yaml.safe_load(options.yaml)) | {"records": digest.hexdigest()}
+        for part in parts:
+            digest.update(repr(part).encode())
+        self._inputs[f"fact.{fact}"] = digest.hexdigest()
 
-    def load(self, name: str, stage: nn.Module) -> bool:
-        """Give the stage its weights, if this run has them or the one that it reuses."""
-        if not self._ranks.from_first(lambda: self._fetch(name)):
-            return False
-        load_model(stage, self._file(name))
-        return True
+    def folder(self, stage: str) -> Path:
+        return self._run / "stages" / stage
 
-    def save(self, name: str, stage: nn.Module) -> None:
+    def has(self, stage: str) -> bool:
+        """Whether this run has finished it, or could copy it from the run that it reuses."""
+        return self._ranks.from_first(lambda: self._fetch(stage))
+
+    def finish(self, stage: str, write: Callable[[Path], object]) -> None:
+        """`write` makes the stage's folder. Its checkpoints are then of no more use."""
+
+        def finish() -> None:
+            with atomic(self.folder(stage)) as draft:
+                write(draft)
+                (draft / RECIPE_FILE).write_text(json.dumps(self._recipe(stage), indent=2))
+            shutil.rmtree(self._run / "checkpoints" / stage, ignore_errors=True)
+
         self._ranks.wait()  # until every rank has read the best checkpoint
-        if self._ranks.is_first:
-            with atomic(self._file(name)) as draft:
-                save_model(stage, str(draft), {"recipe": json.dumps(self._recipe_of(name))})
-            shutil.rmtree(self._folder / name, ignore_errors=True)
+        self._ranks.from_first(finish)
 
-    def _fetch(self, name: str) -> bool:
-        file = self._file(name)
-        if file.exists():
-            if changed := [
-                k for k in self._changes(name, file) if k.startswith(_FIXED_ON_RESUMING)
-            ]:
-                raise InputError(
-                    f"The stage {name} finished with other {changed[0]}. Start a new run."
-                )
-            log.info(f"The stage {name} is finished.")
-        elif self._other_run and (other := self._other_run / "checkpoints" / file.name).exists():
-            if changed := self._changes(name, other):
-                log.info(f"The stage {name} of {self._other_run} has other {changed[0]}.")
+    def _fetch(self, stage: str) -> bool:
+        folder = self.folder(stage)
+        if folder.exists():
+            # Other options, such as the batch size, may change for the stages that are to come.
+            for key in self._changes(stage, folder):
+                if key.startswith(("fact.", "trainer.max_epochs")):
+                    what = key.removeprefix("fact.")
+                    raise InputError(f"The stage {stage} finished with other {what}. Start anew.")
+            log.info(f"The stage {stage} is finished.")
+        elif self._other_run and (other := self._other_run / "stages" / stage).exists():
+            if changed := self._changes(stage, other):
+                what = changed[0].removeprefix("fact.")
+                log.info(f"The stage {stage} of {self._other_run} has other {what}.")
                 return False
-            with atomic(file) as draft:
-                shutil.copyfile(other, draft)
-            log.info(f"The stage {name} is that of {self._other_run}.")
-        return file.exists()
+            with atomic(folder) as draft:
+                shutil.copytree(other, draft)
+            log.info(f"The stage {stage} is that of {self._other_run}.")
+        return folder.exists()
 
-    def _file(self, name: str) -> Path:
-        return self._folder / f"{name}.safetensors"
+    def _recipe(self, stage: str) -> dict[str, Any]:
+        inputs, kind = self._inputs.items(), stage.partition("_")[0]
+        if kind == "detector":
+            return {key: value for key, value in inputs if key.startswith(_READ_BY_THE_DETECTOR)}
+        unread = ("fact.boxes", *(key for key, own in _READ_ONLY_BY.items() if kind not in own))
+        return {key: value for key, value in inputs if not key.startswith(unread)}
 
-    def _recipe_of(self, name: str) -> dict[str, Any]:
-        unread = (*_UNREAD, *set(_ALL) - set(_READ_BY[name.partition("_")[0]]))
-        return {key: value for key, value in self._recipe.items() if not key.startswith(unread)}
-
-    def _changes(self, name: str, file: Path) -> list[str]:
+    def _changes(self, stage: str, folder: Path) -> list[str]:
+        """An option that only one side has is of another release, and tells nothing."""
         try:
-            with safe_open(file, "pt") as weights:
-                theirs = json.loads(weights.metadata()["recipe"])
-        except (SafetensorError, LookupError, TypeError, ValueError) as error:
-            raise InputError(f"{file} is damaged: {error}") from error
-        ours = self._recipe_of(name)
-        return sorted(
-            key for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key)
-        )
+            theirs = dict(json.loads((folder / RECIPE_FILE).read_bytes()))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{folder / RECIPE_FILE} is damaged: {error}") from error
+        return [
+            key for key, value in self._recipe(stage).items() if theirs.get(key, value) != value
+        ]

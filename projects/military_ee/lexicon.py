@@ -43,6 +43,10 @@ class Lexicon:
         return [match for match in self.find(_without_arguments(record)) if match.type in types]
 
 
+def read_seeds(settings: LexiconSettings) -> dict[str, list[str]]:
+    return read_yaml(settings.file or SHIPPED, dict[str, list[str]])
+
+
 def build_lexicon(
     training: Sequence[Record], settings: LexiconSettings, encoder: TextEncoder
 ) -> dict[str, list[str]]:
@@ -50,7 +54,7 @@ def build_lexicon(
 
     A type with no seeds starts from its most telling words.
     """
-    given = read_yaml(settings.file or SHIPPED, dict[str, list[str]])
+    given = read_seeds(settings)
     everywhere = Counter(word for record in training for word in sorted(_candidates(record.text)))
     # An encoder's vectors are all alike until what common words share is taken away.
     common = encoder.vectors([word for word, _ in everywhere.most_common(_MOST_CANDIDATES)]).mean(0)

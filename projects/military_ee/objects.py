@@ -49,6 +49,8 @@ class ObjectFinder(PicturePreparer[Objects]):
         own = {name: number for number, name in enumerate(classes)}
         self._classes = own | {a: own[b] for a, b in settings.classes.items() if b in own}
         self._detector = load_detector(settings, device, detector or (saved and saved / "detector"))
+        numbers = {self._classes.get(label) for label in self._detector.labels()}
+        self.found_classes = {name for name, number in own.items() if number in numbers}
         self._encoder = None
         if for_fusion:
             copy = saved / "encoder" if saved and (saved / "encoder").exists() else None

@@ -55,6 +55,6 @@ def _around(span: tuple[int, int], words: list[tuple[int, int]]) -> tuple[int, i
     """So that a long text with many events does not cost their product."""
     first = bisect_left(words, (span[0], 0)) - REACH
     last = bisect_left(words, (span[1], 0)) + REACH
-    return words[first][0] if first > 0 else 0, words[last][0] if last < len(
-        words
-    ) else MAX_TEXT_CHARACTERS
+    start = words[first][0] if first > 0 else 0
+    end = words[last][0] if last < len(words) else MAX_TEXT_CHARACTERS
+    return start, end

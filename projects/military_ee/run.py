@@ -12,11 +12,15 @@ import torch
 
 from common.console import log
 from common.data.loaders import Loaders, PreparedSplit
+from common.data.reading import Splits
 from common.data.record import Record
 from common.errors import InputError
+from common.files import content_hash, write_text
+from common.learner import load_weights, save_weights
 from common.metrics.matching import Counts
 from common.nn.hardware import autocast
 from common.nn.text_encoder import TextEncoder
+from common.regions.detectors import ULTRALYTICS
 from common.training.run import Run
 from projects.military_ee import detector
 from projects.military_ee.arguments import ArgumentStage
@@ -38,6 +42,7 @@ Data = tuple[PreparedSplit, PreparedSplit]
 
 class MilitaryRun(Run):
     has_stages = True
+    fixed_on_resuming = (*Run.fixed_on_resuming, "data.objects.", "data.yolo.", "data.substitution")
     data: MilitaryDataModule
 
     def prepare(self) -> None:
@@ -48,20 +53,25 @@ class MilitaryRun(Run):
         super().prepare()
 
     def train(self) -> None:
-        if self.data.settings.yolo.epochs and not self._train_detector():
-            return
-        model = cast(MilitarySettings, self.options.model)
-        names = {model.text_encoder, model.class_encoder, *model.types.model_dump().values()}
-        for name in filter(None, () if self.options.init_from else names):
-            TextEncoder.pretrained(name)  # so that a wrong name shows before the long wait
+        self._finished = FinishedStages(self.folder, self.options, self.ranks)
+        splits = self.data.read_training()
+        if has_events := any(record.events for record in splits["train"]):
+            self.data.check_events(cast(MilitarySettings, self.options.model), splits)
+        if self.data.settings.yolo.epochs:
+            self._train_detector(splits)
+            if not has_events:
+                log.info(
+                    "The data has no events, so the run ends here. To use this detector:"
+                    f" --data.objects.detector={ULTRALYTICS}{self.data.detector}"
+                )
+                return
         self.prepare()
         extractor = cast(MilitaryExtractor, self.build_extractor(self._new_encoder))
-        self.headline(extractor, "dev")
-        self._finished = FinishedStages(self.folder, self.options, self.data.splits, self.ranks)
+        self._note_facts(extractor)
         self._pretrain(extractor)
         for name, stage in extractor.stages.items():
             assert isinstance(stage, Stage)
-            if not self._finished.load(name, stage):
+            if not self._load(name, stage):
                 self._fit(name, stage, self._data_for(stage, extractor))
         self.finish(extractor)
 
@@ -69,44 +79,57 @@ class MilitaryRun(Run):
         with self._predicting(extractor):
             return stage_scores(extractor, self.data.splits[split])
 
+    @property
+    def _optimizer(self) -> MilitaryOptimizerSettings:
+        return cast(MilitaryOptimizerSettings, self.options.optimizer)
+
     def _new_encoder(self, stage: str, name: str) -> TextEncoder:
         if isinstance(self.start, MilitaryExtractor) and stage in self.start.stages:
             return copy.deepcopy(cast(TextEncoder, self.start.stages[stage].text_encoder))
         return TextEncoder.pretrained(name)
 
-    def _train_detector(self) -> bool:
-        """Returns whether the data has events too, and so the run goes on."""
+    def _train_detector(self, splits: Splits) -> None:
         if self.data.settings.pictures == "ignore":
             raise InputError("The detector cannot train without pictures. Set --data.yolo.epochs=0")
-        splits, folder = self.data.read_training(), self.folder / "detector"
-        if not self.options.score_test:
-            splits.pop("test", None)
-        start = self.data.inherited("regions/detector")
+        pictures = {name: detector.labelled_pictures(records) for name, records in splits.items()}
+        seen = [*pictures["train"].items(), *pictures["dev"].items()]
+        self._finished.note("boxes", ((p.is_file() and content_hash(p), own) for p, own in seen))
+        yolo = detector.FineTuning(self.data.settings, pictures, self.device)
+        if not self._finished.has("detector"):
+            start, seed = self.data.inherited("regions/detector"), self.options.seed
+            checkpoints = self.folder / "checkpoints/detector"
+            self._finished.finish("detector", lambda to: yolo.train(start, seed, checkpoints, to))
+        self.data.detector = folder = self._finished.folder("detector")
+        split = "test" if self.options.score_test and pictures.get("test") else "dev"
+        scores = self.ranks.from_first(lambda: yolo.score(folder, split))
+        if self.ranks.is_first:
+            write_text(self.folder / "detector.json", json.dumps({split: scores}, indent=2) + "\n")
+            figures = ", ".join(f"{name} {100 * value:.2f}" for name, value in scores.items())
+            print(f"The detector on the {split} split: {figures}")
 
-        def train() -> None:
-            if not folder.exists():
-                detector.fine_tune(
-                    splits, self.data.settings, folder, start, self.device, self.options.seed
-                )
-            for split, scores in json.loads((folder / detector.SCORES_FILE).read_text()).items():
-                figures = ", ".join(f"{name} {100 * value:.2f}" for name, value in scores.items())
-                print(f"The detector on the {split} split: {figures}")
+    def _note_facts(self, extractor: MilitaryExtractor) -> None:
+        splits, read = (
+            [self.data.splits[name] for name in ("train", "dev")],
+            {"text", "knowledge", "events"},
+        )
+        records = (r.model_dump_json(include=read) for split in splits for r in split.records)
+        self._finished.note("records", records)
+        self._finished.note("lexicon", [extractor.blueprint.lexicon])
+        # In the cache, a file's name stands for the picture and its folder's for the models.
+        files = (file and file.parts[-3:] for split in splits for file in split.picture_files)
+        self._finished.note("pictures", files)
 
-        self.ranks.from_first(train)
-        self.data.detector = folder
-        if not (has_events := any(record.events for record in splits["train"])):
-            log.info(
-                "The data has no events, so the run ends here. To use this detector:"
-                f" --data.objects.detector=ultralytics:{folder}"
-            )
-        return has_events
+    def _load(self, name: str, stage: Stage[Any]) -> bool:
+        if is_finished := self._finished.has(name):
+            load_weights(stage, self._finished.folder(name))
+        return is_finished
 
     def _pretrain(self, extractor: MilitaryExtractor) -> None:
-        epochs = cast(MilitaryOptimizerSettings, self.options.optimizer).pretraining_epochs
+        epochs = self._optimizer.pretraining_epochs
         if not epochs or self.options.init_from:  # whose encoder is past that
             return
         stage = PretrainingStage(extractor.blueprint)
-        if not self._finished.load("pretraining", stage):
+        if not self._load("pretraining", stage):
             texts = [Record(text=record.text) for record in self.data.splits["train"].records]
             split = PreparedSplit.of_texts(texts)
             self._fit("pretraining", stage, (split, split), max_epochs=epochs)
@@ -114,13 +137,9 @@ class MilitaryRun(Run):
             tagger.text_encoder.load_state_dict(stage.text_encoder.state_dict())
 
     def _fit(self, name: str, stage: Stage[Any], data: Data, **trainer_options: Any) -> None:
-        settings = self.data.settings.changed(
-            {"picture_dropout": 0}
-        )  # no box is all it could teach
+        settings = self.data.settings.changed({"picture_dropout": 0})  # it would teach nothing
         if name == "mapping":
-            trainer_options["max_epochs"] = cast(
-                MilitaryOptimizerSettings, self.options.optimizer
-            ).mapping_epochs
+            trainer_options["max_epochs"] = self._optimizer.mapping_epochs
         loaders = Loaders(
             settings, self.options.seed, dict(zip(("train", "dev"), data, strict=True))
         )
@@ -128,7 +147,7 @@ class MilitaryRun(Run):
         metrics = {name: stage.criterion} if stage.criterion and len(data[1]) else {}
         module = self.project.module(stage.train(), self.options.optimizer, metrics)
         self.fitter.fit(module, loaders, name if metrics else None, name, **trainer_options)
-        self._finished.save(name, stage)
+        self._finished.finish(name, lambda folder: save_weights(stage, folder))
 
     def _data_for(self, stage: Stage[Any], extractor: MilitaryExtractor) -> Data:
         train, dev = (
