@@ -1,7 +1,7 @@
 # make train-PROJECT [DATA=dir] [CONFIG="name ..."] [OUT=dir] [ARGS="..."]
 # make sweep-PROJECT [SWEEP=name] ... | table-PROJECT OUT=dir [ROWS="name ..."] [SEEDS="1 2 3"] ...
 #   PROJECT is mkif, casf, mner-svg or military-ee.
-# make test | test-pretrained | lint
+# make test | test-pretrained | lint | bench DATA=dir
 # Each target first installs into .venv what it needs.
 
 PYTHON ?= python3
@@ -14,7 +14,7 @@ quoted = '$(subst ','\'',$(1))'
 OPTIONS = $(CONFIG:%=--config %) $(if $(DATA),--data.root $(call quoted,$(DATA))) \
 	$(if $(OUT),--out $(call quoted,$(OUT))) $(ARGS)
 
-.PHONY: help install test test-pretrained lint $(foreach verb,train sweep table,$(PROJECTS:%=$(verb)-%))
+.PHONY: help install test test-pretrained lint bench $(foreach verb,train sweep table,$(PROJECTS:%=$(verb)-%))
 
 help:
 	@sed -n '1,/^$$/s/^# //p' Makefile
@@ -36,6 +36,9 @@ test: $(VENV)/.installed-dev
 test-pretrained: $(VENV)/.installed-dev
 	$(BIN)/pytest -m pretrained $(ARGS)
 
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m benchmarks.speed $(call quoted,$(or $(DATA),$(MMIE_DATA))) $(ARGS)
+
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -53,3 +56,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $(VENV)/.installed $@
+
+$(VENV)/.installed-bench: benchmarks/requirements.txt $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet --constraint constraints.txt --requirement $<
+	@touch $@

@@ -5,11 +5,13 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
 from common.errors import InputError
+from common.garbage import collector_paused
 from common.knowledge.settings import LLMSettings
 from mmie import PROJECTS
 
@@ -27,7 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = _parser().parse_args(argv)
         has_own_module = arguments.command in ("predict", "compare")
         module = import_module(f"mmie.{arguments.command if has_own_module else 'commands'}")
-        return getattr(module, arguments.command)(arguments) or 0
+        with nullcontext() if arguments.command == "predict" else collector_paused():
+            return getattr(module, arguments.command)(arguments) or 0
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

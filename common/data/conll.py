@@ -50,21 +50,21 @@ def _is_preamble(line: str) -> bool:
 def read_blocks(path: Traversable) -> Iterator[Block]:
     block = Block(1)
     for number, line in numbered_lines(path):
-        if line.startswith(_HEADER):
-            if block.rows or block.id is not None:
-                yield block
-            block = Block(number + 1, line.removeprefix(_HEADER).strip())
-        elif not line.strip() or line.startswith("-DOCSTART-"):
-            if block.rows:
-                yield block
-                block = Block(number + 1)
-        elif block.rows:
+        is_content = line.strip() and not line.startswith((_HEADER, "-DOCSTART-"))
+        if is_content and block.rows:
             block.rows.append(_columns(line))
-            if len(block.rows) > MAX_TEXT_CHARACTERS:
+            if number - block.first_line > MAX_TEXT_CHARACTERS:
                 raise InputError(
                     f"{path}, line {block.first_line}: the text has more than"
                     f" {MAX_TEXT_CHARACTERS:,} characters. An empty line must end each text."
                 )
+        elif not is_content:
+            is_header = line.startswith(_HEADER)
+            if block.rows or (is_header and block.id is not None):
+                yield block
+                block = Block(number + 1)
+            if is_header:
+                block = Block(number + 1, line.removeprefix(_HEADER).strip())
         elif not _is_preamble(line):
             block.first_line, block.rows = number, [_columns(line)]
         elif header := _OTHER_HEADER.match(line):
@@ -90,10 +90,13 @@ def tagged_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
     spans: list[tuple[int, int, str]] = []
     open_type = None
     for position, tag in enumerate(tags):
+        if tag == "O":
+            open_type = None
+            continue
         prefix, type_ = tag[0], tag[2:]
         if prefix in "IMEL" and type_ == open_type:
             spans[-1] = (spans[-1][0], position, type_)
-        elif prefix != "O":
+        else:
             spans.append((position, position, type_))
         open_type = type_ if prefix in "BIM" else None
     return spans
@@ -114,17 +117,13 @@ def read_conll(path: Traversable) -> Iterator[Located]:
 def _to_record(block: Block) -> Record:
     if not block.rows:
         return Record(id=block.id, text="", words=[])
-    width = len(block.rows[0])
-    has_coarse = width == 3 and any(_is_tag(row[1]) for row in block.rows if len(row) == 3)
-    for number, row in enumerate(block.rows, block.first_line):
-        if len(row) < 2 or not (_is_tag(row[-1]) and (not has_coarse or _is_tag(row[1]))):
-            raise InputError(
-                f"line {number}: expected a word and a tag such as O or B-PER,"
-                f" found {' '.join(row)[:80]!r}"
-            )
-        if len(row) != width:
-            raise InputError(f"line {number}: has another number of columns than the line above")
-    spelled, *_, tags = zip(*block.rows, strict=True)
+    spelled, *others = zip(*block.rows, strict=False)
+    has_coarse = len(others) == 2 and any(map(_is_tag, others[0]))
+    tag_columns = others if has_coarse else others[-1:]
+    is_even = len(set(map(len, block.rows))) == 1
+    if not (is_even and others and all(map(_is_tag, set().union(*tag_columns)))):
+        raise InputError(_first_fault(block, len(tag_columns) or 1))
+    tags = others[-1]
     starts = accumulate((len(word) + 1 for word in spelled), initial=0)
     words = [(start, start + len(word)) for start, word in zip(starts, spelled, strict=False)]
     entities = [
@@ -138,3 +137,13 @@ def _to_record(block: Block) -> Record:
         for first, last, type_ in tagged_spans(tags)
     ]
     return Record(id=block.id, text=" ".join(spelled), entities=entities, words=words)
+
+
+def _first_fault(block: Block, tag_columns: int) -> str:
+    for number, row in enumerate(block.rows, block.first_line):
+        if len(row) < 2 or not all(map(_is_tag, row[1:][-tag_columns:])):
+            found = " ".join(row)[:80]
+            return f"line {number}: expected a word and a tag such as O or B-PER, found {found!r}"
+        if len(row) != len(block.rows[0]):
+            break
+    return f"line {number}: has another number of columns than the line above"

@@ -14,6 +14,7 @@ from common.data.lines import numbered_lines
 from common.data.record import Located, Record
 from common.data.yolo import read_yolo, yolo_splits
 from common.errors import InputError, RecordError, first_problem
+from common.garbage import collector_paused
 
 Splits = dict[str, list[Record]]
 
@@ -28,6 +29,7 @@ def stream_inputs(path: Path) -> Iterator[Record]:
         yield record
 
 
+@collector_paused()
 def read_records(path: Path) -> list[Record]:
     """All of the file's records. The first that cannot be read raises."""
     records: list[Record] = []

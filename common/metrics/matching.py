@@ -1,16 +1,18 @@
 """The matching core: how many of a record's predictions are right."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from common.data.record import Box, Entity, Record
 
 IOU_THRESHOLD = 0.5
 
 Boxes = frozenset[Box]
+Item = tuple[Hashable, str | None, Boxes]
+_NO_BOXES: Boxes = frozenset()
 ENTITIES, ELEMENTS = attrgetter("entities"), attrgetter("elements")
 
 
@@ -111,32 +113,47 @@ def boxes_match(
     return any(iou(box, answer, rules.inclusive_pixels) > IOU_THRESHOLD for box in gold)
 
 
+class Matches(NamedTuple):
+    """Distinct items, each as its span, its type and its boxes, as far as the metric compares."""
+
+    correct: Collection[Item]
+    predicted: Collection[Item]
+    gold: Collection[Item]
+
+
 def match_record(
     gold: Record, predicted: Record, criterion: Criterion, rules: Rules = DEFAULT_RULES
-) -> Iterator[tuple[str | None, Counts]]:
-    """Counts for each group of entities that agree in all but boxes, with the group's type."""
+) -> Matches:
+    expected = _distinct(gold, criterion, rules, None)
+    answers = _distinct(predicted, criterion, rules, 0 if criterion.answer_no_box else 1)
+    if not criterion.box:
+        return Matches(expected & answers, answers, expected)
     groups: dict[tuple[Hashable, str | None], tuple[set[Boxes], set[Boxes]]]
     groups = defaultdict(lambda: (set(), set()))
-    gold_boxes = None if criterion.box else 0
-    predicted_boxes = int(criterion.box and not criterion.answer_no_box)
-    for side, (record, most_boxes) in enumerate([(gold, gold_boxes), (predicted, predicted_boxes)]):
-        for entity in criterion.items(record):
-            span: Hashable = (entity.start, entity.end)
-            if rules.match == "text":
-                span = record.text[entity.start : entity.end]
-            key = (span, entity.type if criterion.type else None)
-            groups[key][side].add(frozenset(entity.boxes[:most_boxes]))
-    for (_, type_), (expected, answers) in groups.items():
-        yield type_, Counts(_most_pairs(expected, answers, rules), len(answers), len(expected))
+    for side, items in enumerate((expected, answers)):
+        for span, type_, boxes in items:
+            groups[span, type_][side].add(boxes)
+    correct = [(*key, boxes) for key, sides in groups.items() for boxes in _paired(*sides, rules)]
+    return Matches(correct, answers, expected)
+
+
+def _distinct(
+    record: Record, criterion: Criterion, rules: Rules, most_boxes: int | None
+) -> set[Item]:
+    return {
+        (
+            record.covered(item) if rules.match == "text" else (item.start, item.end),
+            item.type if criterion.type else None,
+            frozenset(item.boxes[:most_boxes]) if criterion.box else _NO_BOXES,
+        )
+        for item in criterion.items(record)
+    }
 
 
 def record_counts(
     gold: Record, predicted: Record, criterion: Criterion, rules: Rules = DEFAULT_RULES
 ) -> Counts:
-    total = Counts()
-    for _, counts in match_record(gold, predicted, criterion, rules):
-        total.add(counts)
-    return total
+    return Counts(*map(len, match_record(gold, predicted, criterion, rules)))
 
 
 def total_counts(
@@ -151,8 +168,8 @@ def total_counts(
     return total
 
 
-def _most_pairs(expected: set[Boxes], answers: set[Boxes], rules: Rules) -> int:
-    """The size of the largest one-to-one matching, found by augmenting paths."""
+def _paired(expected: set[Boxes], answers: set[Boxes], rules: Rules) -> list[Boxes]:
+    """The answers of the largest one-to-one matching, found by augmenting paths."""
     partner: dict[Boxes, Boxes] = {}
 
     def place(answer: Boxes, tried: set[Boxes]) -> bool:
@@ -164,4 +181,4 @@ def _most_pairs(expected: set[Boxes], answers: set[Boxes], rules: Rules) -> int:
                     return True
         return False
 
-    return sum(place(answer, set()) for answer in answers)
+    return [answer for answer in answers if place(answer, set())]

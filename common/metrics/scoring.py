@@ -1,6 +1,6 @@
 """Whole files: records paired by id, counts summed, tables printed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -61,11 +61,16 @@ def score(pairs: Sequence[Pair], rules: Rules = DEFAULT_RULES) -> dict[str, Scor
     }
     scores = {name: Score() for name in metrics_for([gold for gold, _ in pairs])}
     for name, result in scores.items():
-        for gold, predicted in pairs:
-            for type_, counts in match_record(gold, predicted, CRITERIA[name], rules):
-                result.total.add(counts)
-                if type_ is not None:
-                    result.by_type[type_].add(counts)
+        matches = [
+            match_record(gold, predicted, CRITERIA[name], rules) for gold, predicted in pairs
+        ]
+        tallies = [
+            Counter(type_ for own in matches for _, type_, _ in own[side]) for side in range(3)
+        ]
+        for type_ in tallies[1] + tallies[2]:
+            result.total.add(counts := Counts(*(tally[type_] for tally in tallies)))
+            if type_ is not None:
+                result.by_type[type_] = counts
         for type_ in result.by_type.keys() & coarse.keys():
             result.by_coarse_type[coarse[type_]].add(result.by_type[type_])
     return scores

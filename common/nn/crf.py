@@ -1,7 +1,6 @@
 """A linear-chain CRF over BIO tags. Its Python loops run over positions, never over records."""
 
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
@@ -61,8 +60,8 @@ class CRF(nn.Module):
         """The likeliest tags, `[records, words]`, with O on padding."""
         scores, transitions = self._potentials(emissions, mask)
         into, best = transitions.T.contiguous(), scores.transpose(0, 1).contiguous()
-        for before, current in pairwise(best[:, :, None].unbind()):
-            current += (before + into).amax(-1)[:, None]
+        for before, current in zip(best[:, :, None].unbind(), best[1:].unbind(), strict=False):
+            current.add_(before.add(into).amax(-1))
         # Back pointers are found on the way back, for the chosen tag alone. Padding chooses an
         # extra tag, which any tag may precede at no cost.
         best = F.pad(best, (0, 1), value=-torch.inf)

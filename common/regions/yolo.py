@@ -32,7 +32,9 @@ class YoloProcess:
             "YOLO_VERBOSE": "false",
             "ULTRALYTICS_API_KEY": "",  # with which it would upload the training run
             "ULTRALYTICS_SAFE_LOAD": "1",  # so that a .pt file runs no code
-            "WORLD_SIZE": "1", "RANK": "-1", "LOCAL_RANK": "-1",  # it is no rank of our job
+            "WORLD_SIZE": "1",
+            "RANK": "-1",
+            "LOCAL_RANK": "-1",  # it is no rank of our job
         }
         name = str(torch.empty(0, device=device).device)  # with the number of this rank's GPU
         self._child = Child("common.regions.yolo_worker", confined)

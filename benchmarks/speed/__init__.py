@@ -1,0 +1,1 @@
+"""mmie beside its peers. See docs/performance.md."""
