@@ -60,7 +60,7 @@ def test_two_processes_prepare_once_train_and_count_as_one_does(project, mmie, t
     assert len({source for _, source in prepared}) == len(prepared)
 
     (run,) = (tmp_path / "runs").iterdir()
-    mmie(project.name, "test", "--run", run, "--trainer.devices=1", "--out", tmp_path / "one")
+    mmie(project.name, "test", "--run", run, "--out", tmp_path / "one")
     for name in ("metrics.json", "record_counts.json"):
         assert read_json(run / name) == read_json(tmp_path / "one" / name)
     assert next(iter(read_json(run / "metrics.json").values()))["correct"] > 0
@@ -121,5 +121,6 @@ def test_two_nodes_make_one_run(launcher, tiny_config, drawings, tmp_path):
     assert len((run / "predictions.jsonl").read_text().splitlines()) == 71
 
 
-def test_another_strategy_is_refused(fit):
+def test_what_cannot_work_is_refused_rather_than_waited_for(fit):
+    assert "srun or torchrun" in fit("--trainer.num_nodes=2", status=2).err
     assert "DDP only" in fit("--trainer.devices=2", "--trainer.strategy=ddp_spawn", status=2).err

@@ -109,6 +109,29 @@ def test_no_record_keeps_its_picture_in_a_shuffle():
         assert all(old[0] != new[0] for old, new in zip(files, shuffled, strict=True) if old)
 
 
+def test_resuming_with_other_batches_keeps_the_place_in_the_schedule(
+    fit, mmie, tmp_path, monkeypatch
+):
+    fit("--optimizer.warmup=0")
+    rates, step = [], ExtractionModule.training_step
+
+    def watched(module, batch):
+        group = module.trainer.optimizers[0].param_groups[0]
+        rates.append(group["lr"] / group["initial_lr"])
+        return step(module, batch)
+
+    monkeypatch.setattr(ExtractionModule, "training_step", watched)
+    mmie(
+        "mkif",
+        "fit",
+        "--resume",
+        tmp_path / "run",
+        "--trainer.max_epochs=2",
+        "--data.batch_size=24",
+    )
+    assert rates == pytest.approx([2 / 4, 1 / 4])
+
+
 def test_a_terminated_run_does_not_exit_as_if_it_had_finished(fit, monkeypatch):
     step = ExtractionModule.training_step
     monkeypatch.setattr(

@@ -1,5 +1,6 @@
 """The base LightningModule: trains and scores any model, or a stage of one."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, Protocol
@@ -70,6 +71,14 @@ class ExtractionModule(LightningModule):
             torch.nn.utils.clip_grad_value_(self.parameters(), gradient_clip_val)
         elif gradient_clip_val:
             torch.nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
+
+    def on_train_start(self) -> None:
+        """A run that resumes on more devices, or with other batches, has other steps an epoch."""
+        trainer, schedule = self.trainer, self.trainer.lr_scheduler_configs[0].scheduler
+        steps = math.ceil(trainer.num_training_batches / trainer.accumulate_grad_batches)
+        if schedule.last_epoch != (steps_done := self.current_epoch * steps):
+            schedule.last_epoch = steps_done - 1
+            schedule.step()
 
     def on_train_epoch_start(self) -> None:
         # Checkpoints hold no random state, so a resumed run repeats another only if epochs reseed.

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 CONFIG_FILE = "config.yaml"
 _SHARED_CONFIGS = Path(__file__).with_name("configs")
+# A run from a cluster is evaluated on whatever is at hand.
+_ONE_DEVICE = json.dumps({"trainer": {"accelerator": "auto", "devices": 1, "num_nodes": 1}})
 _HEADING = "# A run of mmie "
 _NOT_STORED = ("config", "out", "resume", "run", "model_dir", "ckpt_path", "print_config", "reuse")
 
@@ -74,10 +76,8 @@ def parse_options(project: "Project", command: str, arguments: list[str]) -> Opt
     run = _earlier_run(project, known.run, config.get("out") if command == "fit" else None)
     decoding = tuple(f"model.{name}" for name in project.model_settings.decoding)
     if run:
-        config, stored = (
-            parse([run / CONFIG_FILE, *layers], overrides),
-            parse([run / CONFIG_FILE], []),
-        )
+        earlier: list[Path | str] = [run / CONFIG_FILE, *[_ONE_DEVICE] * (command != "fit")]
+        config, stored = parse([*earlier, *layers], overrides), parse(earlier, [])
         fixed = project.run.fixed_on_resuming if command == "fit" else ("model.",)
         _require_same(fixed, decoding, _absolute(config), stored, f"The run in {run}")
     else:

@@ -9,6 +9,7 @@ import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.loggers import Logger
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
@@ -45,6 +46,12 @@ def join_ranks(options: dict[str, Any]) -> Ranks:
         return ALONE
     if type(strategy) is not DDPStrategy or strategy._start_method != "popen" or not launcher:
         raise InputError("Several devices work through DDP only. Leave out --trainer.strategy.")
+    is_unmanaged = isinstance(strategy.cluster_environment, LightningEnvironment)
+    if trainer.num_nodes > 1 and is_unmanaged and "MASTER_ADDR" not in os.environ:
+        raise InputError(
+            f"This would wait for {trainer.num_nodes} nodes. Start it with srun or torchrun,"
+            " or set --trainer.num_nodes=1"
+        )
     launcher.launch(strategy.setup_environment, trainer=trainer)
     # NCCL gives up on a rank after minutes, and one may have to wait hours for knowledge.
     patient = torch.distributed.new_group(backend="gloo", timeout=timedelta(days=7))
