@@ -57,6 +57,10 @@ $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $(VENV)/.installed $@
 
-$(VENV)/.installed-bench: benchmarks/requirements.txt $(VENV)/.installed-dev
-	$(BIN)/pip install --quiet --constraint constraints.txt --requirement $<
+# SpanMarker needs an older transformers, so it gets an environment of its own on top of ours.
+$(VENV)/.installed-bench: $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet --constraint constraints.txt accelerate
+	$(BIN)/python -m venv $(VENV)/span-marker
+	realpath $(VENV)/lib/*/site-packages > "$$(realpath $(VENV)/span-marker/lib/*/site-packages)/ours.pth"
+	$(VENV)/span-marker/bin/pip install --quiet --no-warn-conflicts span-marker==1.8.1
 	@touch $@

@@ -75,6 +75,7 @@ CASES = {
 
 def measure(own: str, workload: Workload) -> tuple[float, float]:
     """Seconds, and the peak memory in GB of the largest process."""
+    python = Path(sys.prefix, "span-marker/bin/python") if "span_marker" in own else sys.executable
     result = workload.scratch / "seconds"
     options = [
         workload.data,
@@ -84,7 +85,7 @@ def measure(own: str, workload: Workload) -> tuple[float, float]:
     ]
     with (workload.scratch / "log").open("w+") as log:
         child = subprocess.Popen(
-            [sys.executable, "-m", __package__, *options], stdout=log, stderr=log
+            [python, "-m", __package__, *options], stdout=log, stderr=log
         )
         _, child.returncode, usage = os.wait4(child.pid, 0)
         if child.returncode:
