@@ -98,7 +98,7 @@ def tables(scores: Mapping[str, Score], by_type: bool = False) -> list[Table]:
 
 
 def counts_table(heading: str, rows: Mapping[str, Counts]) -> Table:
-    table = Table(Column(heading, no_wrap=True))
+    table = Table(Column(heading, no_wrap=True), pad_edge=False)
     for column in ("precision", "recall", "F1", "correct", "predicted", "gold"):
         table.add_column(column, justify="right")
     for name, counts in rows.items():

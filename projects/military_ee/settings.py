@@ -76,7 +76,7 @@ class VoteSettings(Settings):
     """The weight of the best trigger's probability."""
     lexicon: NonNegativeFloat = 0.1
     """The weight of a match in the lexicon."""
-    threshold: float = Field(default=0.4, gt=0, le=1)
+    threshold: float = Field(default=0.5, gt=0, le=1)
     """The least weighted mean that makes an event."""
 
 

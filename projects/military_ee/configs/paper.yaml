@@ -5,7 +5,7 @@ model:
   types:
     encoder: bert-base-chinese
     trigger_encoder: nghuyong/ernie-1.0-base-zh
-  vote: {classifier: 0.6, tagger: 0.4, lexicon: 0.0, threshold: 0.45}
+  vote: {classifier: 0.6, tagger: 0.4, lexicon: 0.0, threshold: 0.5}
   arguments: {folds: 7}
   class_encoder: bert-base-chinese
   min_score: 0.0
