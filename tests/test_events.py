@@ -167,3 +167,24 @@ def test_a_teams_submission_is_read_and_written_as_it_was(public_data, mmie, tmp
         for path in (tmp_path / "ours.txt", theirs)
     )
     assert ours == original
+
+
+def test_check_sees_mistakes_inside_events(mmie, tmp_path):
+    def check(*events):
+        path = written(tmp_path / "train.json", [{"text": "Acme bought Oslo", "events": events}])
+        return mmie("check", path).out
+
+    buyer = {"role": "buyer", "start": 0, "end": 4}
+    event = {"type": "deal", "trigger": {"start": 5, "end": 11}, "arguments": [buyer]}
+    clean = check(event)
+    assert clean.partition("Problems:")[2].strip().splitlines() == [
+        "train: every record has an event, so a model will find one in any text"
+    ]
+    inclusive = check(event | {"trigger": {"start": 5, "end": 10}})
+    assert "off a word's edge" in inclusive
+    assert inclusive.partition("Problems")[0] != clean.partition("Problems")[0]  # the fingerprint
+    assert "not read: 2 (args, box)" in check(
+        event | {"args": [], "arguments": [buyer | {"box": []}]}
+    )
+    assert "overlapping arguments" in check(event | {"arguments": [buyer, buyer | {"role": "b"}]})
+    assert "only in case" in check(event, event | {"type": "Deal"})

@@ -293,9 +293,9 @@ def test_the_folds_majority_never_overlaps(count, seed):
 
 
 def test_the_rule_gives_each_name_the_largest_free_box_of_its_class():
-    boxes = np.array([[0, 0, 2, 2], [0, 0, 5, 5], [0, 0, 9, 9]], np.float32)
+    boxes = np.array([[0, 0, 2, 2], [0, 0, 5, 5], [0, 0, 5, 4], [0, 0, 9, 9]], np.float32)
     objects = Objects(
-        np.array([9, 9]), boxes, np.ones(3), np.empty((3, 0)), classes=np.array([0, 0, 1])
+        np.array([9, 9]), boxes, np.ones(4), np.empty((4, 0)), classes=np.array([0, 0, 0, 1])
     )
     text = "Kiwi Juno Luna Oslo"
     events = [

@@ -165,6 +165,11 @@ def test_another_schema_and_language_with_marked_triggers(fit_events, tiny_bert,
     }
     assert "triggers" in f1(tmp_path / "run/stages.json")
 
+    inclusive = record()
+    inclusive.events[0].trigger.end -= 1
+    write_jsonl([inclusive], tmp_path / "data/train.jsonl")
+    assert "cannot learn, as triggers, starting or ending off" in fit_events(*options, out="b").err
+
 
 def test_without_training_pictures_the_rule_gives_boxes_through_the_class_map(
     fit_events, news, tmp_path

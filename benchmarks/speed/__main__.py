@@ -84,9 +84,7 @@ def measure(own: str, workload: Workload) -> tuple[float, float]:
         f"--scratch={workload.scratch}",
     ]
     with (workload.scratch / "log").open("w+") as log:
-        child = subprocess.Popen(
-            [python, "-m", __package__, *options], stdout=log, stderr=log
-        )
+        child = subprocess.Popen([python, "-m", __package__, *options], stdout=log, stderr=log)
         _, child.returncode, usage = os.wait4(child.pid, 0)
         if child.returncode:
             log.seek(0)

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, pairwise
 
 from common.console import some
 from common.data.pictures import PictureError, displayed_size
 from common.data.reading import Splits
-from common.data.record import Record
+from common.data.record import Event, Mention, Record
 from common.data.words import WordIndex, split_words
 
 _MARGIN = 1.05  # annotators overshoot a little
@@ -27,6 +28,10 @@ def fingerprint(records: Iterable[Record]) -> str:
                     for event in record.events
                     for a in event.arguments
                 ),
+                *sorted(
+                    (e.type, e.trigger.start, e.trigger.end) for e in record.events if e.trigger
+                ),
+                *sorted((a.class_, a.start, a.end) for a in record.arguments if a.class_),
             ]
         )
         for record in records
@@ -37,12 +42,18 @@ def fingerprint(records: Iterable[Record]) -> str:
 def counts(records: Sequence[Record]) -> dict[str, int]:
     entities = [entity for record in records for entity in record.entities]
     elements = [(number, e) for number, record in enumerate(records) for e in record.elements]
+    events = [event for record in records for event in record.events]
+    arguments = [argument for event in events for argument in event.arguments]
     return {
         "records": len(records),
-        "events": sum(len(record.events) for record in records),
+        "events": len(events),
+        "events with a trigger": sum(event.trigger is not None for event in events),
         "records with an event": sum(bool(record.events) for record in records),
         "arguments": len(elements),
         "arguments with a box": sum(bool(element.boxes) for _, element in elements),
+        "arguments with a class": sum(argument.class_ is not None for argument in arguments),
+        "event types": len({event.type for event in events}),
+        "roles": len({argument.role for argument in arguments}),
         "distinct elements": len({(n, e.type, e.start, e.end, *e.boxes) for n, e in elements}),
         "entities": len(entities),
         "entities with a box": sum(bool(entity.boxes) for entity in entities),
@@ -61,6 +72,8 @@ def problems(splits: Splits) -> Iterator[str]:
     for name, records in splits.items():
         if not records:
             yield f"{name}: no records"
+        elif name == "train" and all(record.events for record in records):
+            yield "train: every record has an event, so a model will find one in any text"
         found: dict[str, Sequence[object]] = {
             "missing pictures": [r.image.name for r in records if r.image and not r.image.exists()],
             "missing VinVL files": [
@@ -69,7 +82,13 @@ def problems(splits: Splits) -> Iterator[str]:
             "records with a mention that starts or ends off a word's edge": [
                 r.id for r in records if _cuts_a_word(r)
             ],
-            "records with overlapping entities": [r.id for r in records if _overlaps(r)],
+            "records with overlapping entities": [r.id for r in records if _overlap(r.entities)],
+            "records with overlapping arguments in one event": [
+                r.id for r in records if any(map(_has_overlap, r.events))
+            ],
+            "types that differ only in case or spaces": _near_twins(
+                {item.type for r in records for item in r.items}
+            ),
             "records with a box that no mention owns": [r.id for r in records if r.objects],
             "records with boxes but no picture": [
                 r.id for r in records if not r.has_picture and any(e.boxes for e in r.items)
@@ -81,7 +100,7 @@ def problems(splits: Splits) -> Iterator[str]:
                 {
                     key
                     for r in records
-                    for item in (r, *r.entities)
+                    for item in (r, *r.events, *r.mentions)
                     for key in item.model_extra or ()
                 }
             ),
@@ -112,9 +131,19 @@ def _leaves_its_picture(record: Record) -> bool:
 
 def _cuts_a_word(record: Record) -> bool:
     index = WordIndex(split_words(record.text))
-    return any(index.find(entity.start, entity.end) is None for entity in record.items)
+    return any(index.find(mention.start, mention.end) is None for mention in record.mentions)
 
 
-def _overlaps(record: Record) -> bool:
-    spans = sorted((entity.start, entity.end) for entity in record.entities)
+def _overlap(mentions: Iterable[Mention]) -> bool:
+    spans = sorted((mention.start, mention.end) for mention in mentions)
     return any(later[0] < earlier[1] for earlier, later in pairwise(spans))
+
+
+def _has_overlap(event: Event) -> bool:
+    return _overlap({(a.start, a.end, a.role): a for a in event.arguments}.values())
+
+
+def _near_twins(names: set[str]) -> list[str]:
+    plain = {name: "".join(name.split()).casefold() for name in names}
+    spellings = Counter(plain.values())
+    return [name for name in sorted(names, key=str.casefold) if spellings[plain[name]] > 1]

@@ -30,7 +30,7 @@ def read_jsonl(path: Path, labels: bool = True) -> Iterator[Located]:
                 record = from_fields(_OBJECT.validate_json(line), labels)
         except ValidationError as error:
             problem = first_problem(error)
-            if error.errors()[0]["type"] in ("json_invalid", "model_type", "dict_type"):
+            if (first := error.errors()[0])["type"] != "value_error" and not first["loc"]:
                 problem += ". JSONL has one whole {...} object on each line."
             yield place, RecordError(f"{path}, {place}: {problem}", _id_in(line))
         else:
@@ -61,8 +61,6 @@ def _id_in(line: str) -> str | None:
 def to_json_line(record: Record, folder: Path) -> str:
     """The record as a line of a file in `folder`, to which its paths become relative."""
     fields = record.model_dump(mode="json", exclude_none=True) | (record.model_extra or {})
-    if not record.events:
-        del fields["events"]
     for field in _PATH_FIELDS:
         if path := getattr(record, field):
             # Resolved, because ".." out of a linked folder leads to the target's parent.

@@ -41,7 +41,7 @@ def read_records(path: Path) -> list[Record]:
             record.id = str(len(records))
         if (first := place_of.setdefault(record.id, place)) != place:
             raise InputError(f"{path}, {place}: repeats the id {record.id!r} of {first}")
-        for box in (box for own in (*record.entities, *record.arguments) for box in own.boxes):
+        for box in (box for own in record.mentions for box in own.boxes):
             if max(box) <= 1 and box != (0, 0, 1, 1):  # which may be a whole one-pixel picture
                 raise InputError(f"{path}, {place}: box {list(box)} lies in 0..1. Give pixels.")
         records.append(record)

@@ -102,10 +102,7 @@ class Record(_Open):
 
     @model_validator(mode="after")
     def _mentions_lie_in_the_text(self) -> Self:
-        mentions: list[Mention] = [*self.entities]
-        for event in self.events:
-            mentions += [*event.arguments, *filter(None, [event.trigger])]
-        for mention in mentions:
+        for mention in self.mentions:
             start, end = mention.start, mention.end
             if not 0 <= start < end <= len(self.text):
                 raise ValueError(
@@ -136,6 +133,13 @@ class Record(_Open):
     @property
     def arguments(self) -> list[Argument]:
         return [argument for event in self.events for argument in event.arguments]
+
+    @property
+    def mentions(self) -> list[Mention]:
+        mentions: list[Mention] = [*self.entities]
+        for event in self.events:
+            mentions += [*event.arguments, *filter(None, [event.trigger])]
+        return mentions
 
     @property
     def items(self) -> list[Entity]:

@@ -16,7 +16,7 @@ class DataSettings(Settings):
     granularity: Granularity = "fine"
     """Which types to learn, where the data has both."""
     pictures: Literal["use", "ignore", "shuffle"] = "use"
-    """shuffle gives each record another's picture, to show how much the model gets from them."""
+    """ignore reads the text alone. shuffle gives each record another's picture, as a control."""
     knowledge: Path | None = None
     """A zip or folder of <EOS> files, or JSONL, with knowledge for the texts."""
     training_records: PositiveInt | None = None

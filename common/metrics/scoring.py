@@ -92,15 +92,16 @@ def tables(scores: Mapping[str, Score], by_type: bool = False) -> list[Table]:
     for name in ("mner", "triple", "event_text", "event_element") if by_type else ():
         if result := scores.get(name):
             parts.append((f"{name} by type", dict(sorted(result.by_type.items()))))
-            parts.append((f"{name} by coarse type", dict(sorted(result.by_coarse_type.items()))))
+            group = "event" if name.startswith("event") else "coarse"
+            parts.append((f"{name} by {group} type", dict(sorted(result.by_coarse_type.items()))))
     parts.append(("metric", {name: result.total for name, result in scores.items()}))
     return [counts_table(heading, rows) for heading, rows in parts if rows]
 
 
 def counts_table(heading: str, rows: Mapping[str, Counts]) -> Table:
-    table = Table(Column(heading, no_wrap=True), pad_edge=False)
+    table = Table(Column(heading, overflow="fold"), pad_edge=False)
     for column in ("precision", "recall", "F1", "correct", "predicted", "gold"):
-        table.add_column(column, justify="right")
+        table.add_column(column, justify="right", no_wrap=True)
     for name, counts in rows.items():
         ratios = (f"{100 * ratio:.2f}" for ratio in (counts.precision, counts.recall, counts.f1))
         table.add_row(name, *ratios, *map(str, (counts.correct, counts.predicted, counts.gold)))

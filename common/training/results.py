@@ -46,7 +46,7 @@ def publish(
     for index in range(len(split)):
         reasons.update(extractor.out_of_reach(split[index]) if extractor else ())
     notes = _notes(data, name, scores, extractor)
-    items = "arguments" if "event_text" in scores else "entities"
+    items = "labels" if "event_text" in scores else "entities"
     notes += [f"Gold {items} out of reach, {why}: {n:,}." for why, n in reasons.most_common()]
     if len(predictions) < len(split):
         notes.append(f"Only {len(predictions):,} of {len(split):,} records were predicted.")

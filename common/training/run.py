@@ -3,6 +3,7 @@
 import inspect
 import logging
 import warnings
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,8 +12,10 @@ from lightning import seed_everything
 from lightning.pytorch.loggers import Logger
 
 from common.console import log, some
+from common.data.batching import Example
 from common.data.check import fingerprint
 from common.data.datamodule import RecordDataModule
+from common.data.record import Record
 from common.errors import InputError
 from common.extractor import Extractor
 from common.files import atomic, cache_folder, content_hash
@@ -88,7 +91,7 @@ class Run:
         if self.options.wandb:
             self.ranks.from_first(tracking.require_wandb_login)
         with run_folder(self.project.name, self.options, self.ranks) as self.folder:
-            log.info(f"If this run stops, continue it with --resume {self.folder}")
+            log.info(f"This run is in {self.folder}. If it is stopped, --resume continues it.")
             self.fitter = Fitter(self.options, self.folder, self.ranks)
             self.train()
 
@@ -113,6 +116,7 @@ class Run:
         # Preparing draws random numbers, and more of them when less is cached.
         seed_everything(self.options.seed, verbose=False)
         extractor = self.data.build_extractor(self.options.model, text_encoder)
+        _warn_of_unlearnable_labels(extractor, self.data.splits["train"].records)
         if self.start:
             new_types = [
                 t for t in extractor.blueprint.types if t not in self.start.blueprint.types
@@ -204,6 +208,14 @@ class Run:
                 pairs = pair_records(self.data.splits[split].records, module.predictions)
                 tracking.log_predictions(loggers, split, pairs[: self.options.wandb_predictions])
         self.ranks.wait()
+
+
+def _warn_of_unlearnable_labels(extractor: Extractor[Any], training: list[Record]) -> None:
+    """Before the wait, since many of them mean that the offsets are wrong."""
+    reasons = Counter(why for r in training for why in extractor.out_of_reach(Example(r)))
+    for why, count in reasons.most_common():
+        if not why.startswith("for "):  # some metrics only: these concern the pictures
+            log.warning(f"train: labels that the model cannot learn, {why}: {count:,}")
 
 
 def _sample_folder(project: "Project") -> Path:

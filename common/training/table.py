@@ -34,7 +34,9 @@ def table(project: Project, arguments: list[str]) -> None:
         default=[*tables][:1],
         help=f"configs, by name or file, or the paper's tables: {', '.join(tables)}",
     )
-    parser.add_argument("--seeds", nargs="+", type=int, default=[42, 43, 44])
+    parser.add_argument(
+        "--seeds", nargs="+", type=int, default=[42, 43, 44], help="by default 42 43 44"
+    )
     own, options = parser.parse_known_args(arguments)
     configs = dict.fromkeys(row for name in own.rows for row in tables.get(name, [name]))
     rows, seeds = _rows(project, options, [*configs]), [*dict.fromkeys(own.seeds)]

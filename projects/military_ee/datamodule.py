@@ -121,7 +121,8 @@ class MilitaryDataModule(RecordDataModule):
         training, settings = self.splits["train"].records, self.settings.lexicon
         lexicon = self.ranks.from_first(lambda: build_lexicon(training, settings, encoder))
         words = [f"{type_}: {some(own, 3) or 'none'}" for type_, own in lexicon.items()]
-        log.info(f"The data marks no triggers, so a lexicon does. {'; '.join(words[:8])}")
+        shown = "; ".join(words[:8])
+        log.info(f"The data marks no triggers, so a lexicon does (--data.lexicon.file). {shown}")
         return lexicon
 
 

@@ -157,7 +157,12 @@ class MilitaryExtractor(Extractor[Examples]):
 
     def out_of_reach(self, example: Example) -> list[str]:
         record, objects, reasons = example.record, example.picture, []
-        queries = [query.record for query in self.queries(with_triggers(record, self.lexicon))]
+        marked = with_triggers(record, self.lexicon)
+        if self.lexicon is None:
+            reasons += [
+                f"as triggers, {why}" for why in beyond_tags(marked, [*self.blueprint.types])
+            ]
+        queries = [query.record for query in self.queries(marked)]
         for query in queries:
             roles = self.blueprint.roles.get(query.events[0].type, [])
             reasons += beyond_tags(as_entities(query), roles)

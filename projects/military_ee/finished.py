@@ -85,7 +85,10 @@ class FinishedStages:
             for key in self._changes(stage, folder):
                 if key.startswith(("fact.", "trainer.max_epochs")):
                     what = key.removeprefix("fact.")
-                    raise InputError(f"The stage {stage} finished with other {what}. Start anew.")
+                    raise InputError(
+                        f"The stage {stage} finished with other {what}. Start a new run; with"
+                        " --init_from it goes on from this one's model."
+                    )
             log.info(f"The stage {stage} is finished.")
         elif self._other_run and (other := self._other_run / "stages" / stage).exists():
             if changed := self._changes(stage, other):

@@ -52,16 +52,21 @@ def build_lexicon(
 ) -> dict[str, list[str]]:
     """Each type's seeds, then the words of its texts that resemble one and tell of the type.
 
-    A type with no seeds starts from its most telling words.
+    A type with no seeds starts from the words that tell most of it, and of no other.
     """
     given = read_seeds(settings)
     everywhere = Counter(word for record in training for word in sorted(_candidates(record.text)))
     # An encoder's vectors are all alike until what common words share is taken away.
     common = encoder.vectors([word for word, _ in everywhere.most_common(_MOST_CANDIDATES)]).mean(0)
+    texts_of = {
+        type_: [_without_arguments(r) for r in training if any(e.type == type_ for e in r.events)]
+        for type_ in sorted({event.type for record in training for event in record.events})
+    }
+    telling = {type_: _telling(texts, everywhere) for type_, texts in texts_of.items()}
+    told = Counter(word for words in telling.values() for word in words)
     lexicon = {}
-    for type_ in sorted({event.type for record in training for event in record.events}):
-        texts = [_without_arguments(r) for r in training if any(e.type == type_ for e in r.events)]
-        seeds = given.get(type_) or _telling(texts, everywhere)[:_SEEDS_FROM_DATA]
+    for type_, texts in texts_of.items():
+        seeds = given.get(type_) or [w for w in telling[type_] if told[w] == 1][:_SEEDS_FROM_DATA]
         known = Lexicon({type_: seeds})
         words = _telling([_blanked(text, known.find(text)) for text in texts], everywhere)
         similar = []

@@ -50,7 +50,8 @@ def largest_boxes(example: Example, blueprint: MilitaryBlueprint) -> Record:
         fitting = [n for n in free if objects.classes[n] == wanted != UNKNOWN]
         if fitting and words not in of_words:
             of_words[words] = objects.box(fitting[0])
-            free.remove(fitting[0])
+            # A detector may box one object twice.
+            free = [n for n in free if not boxes_match([of_words[words]], [objects.box(n)])]
         if words in of_words:
             boxes[id(argument)] = of_words[words]
     return with_boxes(record, boxes)

@@ -32,6 +32,7 @@ class ObjectSettings(DetectorSettings):
     classes: dict[str, str] = {"bus": "truck", "car": "truck"}  # noqa: RUF012  # pydantic copies it
     """Our class for each of the detector's. One that has the same name needs no entry."""
     max_objects: PositiveInt = 16
+    """The most detections that are kept for a picture."""
     encoder: str = "facebook/dinov2-small"
     """Encodes the objects' crops, for the learned fusion."""
     crop_size: PositiveInt | None = None
@@ -123,6 +124,7 @@ class MilitaryOptimizerSettings(OptimizerSettings):
     pretraining_epochs: NonNegativeInt = 0
     """Epochs of masked-language training on the texts, for the argument tagger's encoder."""
     mapping_epochs: PositiveInt = 15
+    """Epochs of the learned fusion, which is small."""
 
 
 class MilitaryBlueprint(Blueprint):
