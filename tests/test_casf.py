@@ -163,7 +163,7 @@ def test_each_record_with_a_picture_is_one_contrastive_pair_and_the_terms_are_we
 
 def test_each_part_has_its_own_learning_rate(build):
     rates = {"encoder_lr": 1, "picture_lr": 2, "fusion_lr": 3, "head_lr": 4, "crf_lr": 5}
-    module = CASFModule(build(), CASFOptimizerSettings(**rates), ["mner"])
+    module = CASFModule(build(), CASFOptimizerSettings(**rates), {})
     names = [name for name, _ in module.extractor.named_parameters()]
     assert {(name.split(".")[1], module.learning_rate(name)) for name in names} == {
         ("text_encoder", 1), ("tower", 2), ("fusion", 3), ("contrast", 3), ("emissions", 4), ("crf", 5),

@@ -80,7 +80,7 @@ def without_knowledge(icons, folder, relabel=lambda split, entity: entity):
 
 
 def test_no_dev_or_test_label_and_no_label_of_its_own_reaches_a_prompt(
-    mmie, config, icons, asks, llm, tmp_path
+    mmie, svg_config, icons, asks, llm, tmp_path
 ):
     def secret(split, entity):
         return (
@@ -96,7 +96,7 @@ def test_no_dev_or_test_label_and_no_label_of_its_own_reaches_a_prompt(
             "mner-svg",
             "prepare",
             "--config",
-            config,
+            svg_config,
             root,
             *asks,
             f"--data.llm.store={tmp_path / name}/store",
