@@ -1,1 +1,1 @@
-"""mmie beside its peers. See docs/performance.md."""
+"""mmie beside its peers. `make bench DATA=folder` runs it."""
