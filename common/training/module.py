@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import torch
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
+from torch.optim.lr_scheduler import LambdaLR
 from torchmetrics import MetricCollection
 
 from common.data.batching import FILLER, Example
@@ -74,7 +75,8 @@ class ExtractionModule(LightningModule):
 
     def on_train_start(self) -> None:
         """A run that resumes on more devices, or with other batches, has other steps an epoch."""
-        trainer, schedule = self.trainer, self.trainer.lr_scheduler_configs[0].scheduler
+        trainer = self.trainer
+        schedule = cast(LambdaLR, trainer.lr_scheduler_configs[0].scheduler)
         steps = math.ceil(trainer.num_training_batches / trainer.accumulate_grad_batches)
         if schedule.last_epoch != (steps_done := self.current_epoch * steps):
             schedule.last_epoch = steps_done - 1
