@@ -11,7 +11,6 @@ from typing import Any, overload
 import torch
 from PIL import Image
 from pydantic import ValidationError
-from torch import nn
 
 from common.console import log
 from common.data.batching import Example, evaluation_batches
@@ -22,6 +21,7 @@ from common.extractor import Extractor
 from common.knowledge.client import KnowledgeClient
 from common.knowledge.settings import LLMSettings
 from common.model_folder import PICTURE_MODELS
+from common.nn.frozen import freeze
 from common.nn.hardware import autocast, best_device, best_dtype, to_device
 from common.pictures.cache import RecentPictures
 from common.pictures.preparer import text_only
@@ -47,9 +47,7 @@ class Model:
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"Cannot use the device {device}: {error}") from error
         self._dtype = torch.float32 if full_precision else best_dtype(self._device)
-        for module in extractor.modules():
-            if isinstance(module, nn.Linear):
-                module.to(self._dtype)  # once, where autocast would do it for every batch
+        freeze(extractor, self._device, self._dtype)
         self._folder = folder.absolute()
         self._client = None
         if llm and extractor.blueprint.reads_knowledge:

@@ -11,13 +11,15 @@ from common.data.words import shorten_link
 from common.errors import InputError
 from common.nn.attention import attend
 from common.nn.dropout import Dropout
-from common.nn.hardware import best_dtype, to_device
+from common.nn.frozen import freeze
+from common.nn.hardware import autocast, best_dtype, to_device
 from common.nn.packing import assign_rows
 from common.nn.text_encoder import PACKED_FAMILIES, TextEncoder
 from common.nn.tokenizer import WindowTokenizer
 
 import tiny
 
+CPU = torch.device("cpu")
 TEXTS = ["Say hello to Juno in Cape Town today", "Oslo", "quiet day", "Kiwi is great", "Luna"]
 KNOWLEDGE = ["", "Oslo is a town", "", "nickname", ""]
 PADDED_FAMILIES = ("deberta-v2", "distilbert", "electra")
@@ -176,6 +178,17 @@ def test_attention_for_training_gives_torchs_values_and_gradients(masked):
     dropped = attend(*many, mask, dropout=0.1)
     assert not torch.allclose(dropped[0], ours)
     torch.testing.assert_close(dropped.mean(0), ours, atol=0.06, rtol=0)
+
+
+@pytest.mark.skipif(best_dtype(CPU) != torch.bfloat16, reason="only there are weights reordered")
+def test_a_frozen_encoder_rounds_as_one_under_autocast(tiny_bert):
+    encoder = TextEncoder.pretrained(tiny_bert).eval()
+    batch = encoder.batcher([text.split() for text in TEXTS])
+    with torch.inference_mode(), autocast(CPU):
+        before = encoder(batch).text
+        freeze(encoder, CPU, torch.bfloat16)
+        assert not any(isinstance(layer, torch.nn.Linear) for layer in encoder.modules())
+        assert torch.equal(encoder(batch).text, before)
 
 
 def test_a_short_link_is_its_host():

@@ -10,6 +10,7 @@ from transformers import AttentionInterface
 from common.nn.dropout import drop
 
 _HEAD_SIZE = 64
+_FEW_KEYS = 128
 IMPLEMENTATION = "mmie"
 """For `set_attn_implementation`, on a model whose layers we call with a boolean mask or none."""
 
@@ -23,9 +24,9 @@ def attend(
     scale: float | None = None,
 ) -> Tensor:
     """As `scaled_dot_product_attention`. Each query must have a key on which `mask` is True."""
-    if not (query.is_cpu and query.requires_grad):
+    if not (query.is_cpu and (query.requires_grad or keys.shape[-2] <= _FEW_KEYS)):
         return F.scaled_dot_product_attention(query, keys, values, mask, dropout, scale=scale)
-    # To train on a CPU, torch's own kernels are slower than this: with dropout they turn to fp32.
+    # On a CPU torch's own kernels are slower than this for few keys, and with dropout turn to fp32.
     scores = (query * (scale or query.shape[-1] ** -0.5)) @ keys.mT
     if mask is not None:
         scores = scores.add_(scores.new_zeros(mask.shape).masked_fill_(~mask, -torch.inf))

@@ -11,7 +11,7 @@ from torch import Tensor
 from common.nn.tokenizer import TokenizedText, WindowTokenizer
 
 # A row's attention costs as much as its linear layers at about this width, in a base-size model.
-_ATTENTION_BREAK_EVEN = 1024
+_ATTENTION_BREAK_EVEN = 400
 
 
 @dataclass
