@@ -2,14 +2,19 @@
 
 import json
 import shutil
+from dataclasses import is_dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 import torch
 from safetensors.torch import load_file
+from torch._subclasses import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from common.data.jsonl import write_jsonl
 from common.data.reading import read_dataset, read_records
+from common.data.words import words_of
 from common.training import checkpoints
 from common.training.module import ExtractionModule
 from mmie import load
@@ -53,6 +58,75 @@ def test_a_checkpoint_scores_as_the_model_does(project, whole, mmie, tmp_path):
     else:
         mmie(project.name, "test", *options)
         assert read_json(tmp_path / "metrics.json") == read_json(whole / "metrics.json")
+
+
+def test_offsets_point_into_any_text(project, whole):
+    """The model reads the same words whatever stands between them, so it finds the same ones."""
+    model = load(whole / "model", full_precision=True)
+    plain = [record.text for record in read_records(project.data / "test.jsonl")[:20]]
+    spaced = ["\u200b\ufeff " + "\u00a0\u200b\t".join(words_of(text)) + "\r\n" for text in plain]
+    odd = [f"👩‍🚀 e\u0301\ufffd 𠀀 {text.rstrip('.。')}" for text in plain]
+
+    def found(texts):
+        records = [*model.predict(texts)]
+        assert all(r.covered(m) == m.text for r in records for m in r.mentions if m.text)
+        return [[(words_of(r.covered(item)), item.type) for item in r.items] for r in records]
+
+    assert any(found(odd))
+    if project.name in ("mkif", "casf"):  # the others' parser and lexicon read the spaces too
+        assert found(spaced) == found(plain)
+    assert any(found(spaced))
+
+
+def test_a_text_of_5000_words_has_each_answer_once_and_to_its_end(project, whole):
+    """The tiny encoder's windows hold 64 pieces, so their edges cut many answers."""
+    texts = [record.text for record in read_records(project.data / "test.jsonl") if record.items]
+    text = " ".join(texts * (1 + 5000 // len(words_of(" ".join(texts)))))
+    model = load(whole / "model")
+    if project.name == "military-ee":  # every type, however unsure it is of so long a text
+        blueprint = model._extractor.blueprint
+        blueprint.settings = blueprint.settings.changed({"vote.threshold": 0.01})
+    record = model.predict(text)
+    for items in [record.entities, *(event.arguments for event in record.events)]:
+        assert all(a.end <= b.start for a, b in pairwise(items))
+    assert max(item.end for item in record.items) > 0.95 * len(text)
+
+
+class Operations(TorchDispatchMode):
+    count = 0
+
+    def __torch_dispatch__(self, operation, types, arguments=(), options=None):
+        self.count += 1
+        return operation(*arguments, **options or {})
+
+
+def test_a_step_reads_no_value_and_loops_over_no_records(project, mmie, tmp_path, monkeypatch):
+    """Either would keep a GPU waiting. Fake tensors have no values to read, and raise."""
+    checked = []
+
+    def step(module, batch):
+        counts = []
+        for copies in (2, 5):
+            larger = module.extractor.collate([*batch.examples] * copies)
+            with FakeTensorMode(allow_non_fake_inputs=True) as fake, Operations() as operations:
+                module.losses(with_tensors(larger, fake.from_tensor))
+            counts.append(operations.count)
+        checked.append(counts)
+        return real_step(module, batch)
+
+    def with_tensors(part, change):
+        if is_dataclass(part):
+            return replace(part, **{k: with_tensors(v, change) for k, v in vars(part).items()})
+        return change(part) if isinstance(part, torch.Tensor) else part
+
+    real_step, pipeline = ExtractionModule.training_step, project.parts.run.has_stages
+    monkeypatch.setattr(ExtractionModule, "training_step", step)
+    monkeypatch.setattr(project.parts.run, "finish", lambda *_: None)
+    every_stage = ["--optimizer.pretraining_epochs=1", "--optimizer.mapping_epochs=1"]
+    brief = ["--trainer.limit_train_batches=1", *(every_stage if pipeline else [])]
+    mmie(project.name, "fit", *project.options, *brief, "--out", tmp_path / "run")
+    assert len(checked) == (5 if pipeline else 1)
+    assert all(few == many for few, many in checked)
 
 
 class Killed(BaseException):

@@ -22,9 +22,9 @@ class ExamplesPerSecond(Callback):
         self._examples += len(batch.examples)
         self._seconds += now - self._since
         self._since = now
-        pl_module.log(
-            "speed/examples_per_second", self._examples * trainer.world_size / self._seconds
-        )
+        # As a tensor: Lightning would copy a number to the GPU, and wait for it.
+        rate = torch.tensor(self._examples * trainer.world_size / self._seconds)
+        pl_module.log("speed/examples_per_second", rate)
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._since = time.perf_counter()

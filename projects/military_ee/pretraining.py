@@ -1,13 +1,15 @@
 """Continued pretraining (section 3.2.2): masked-language training on the training texts."""
 
 import math
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import AutoModelForMaskedLM
 
+from common.data.batching import Example
 from common.data.record import Record
 from common.errors import InputError
 from common.nn.pretrained import load_pretrained
@@ -19,7 +21,22 @@ from projects.military_ee.stage import Stage
 _CHOSEN, _MASKED, _RANDOM = 0.15, 0.8, 0.1  # BERT's shares: of the pieces, then of the chosen
 
 
-class PretrainingStage(Stage[TaggingBatch]):
+@dataclass
+class PretrainingBatch(TaggingBatch):
+    slots: Tensor
+    """`[pieces]`: where the texts' own pieces are in the flattened rows."""
+
+
+@dataclass(frozen=True)
+class PretrainingCollator:
+    words: TaggingCollator
+
+    def __call__(self, examples: Sequence[Example]) -> PretrainingBatch:
+        batch = self.words(examples)
+        return PretrainingBatch(**vars(batch), slots=batch.text.text_slots[batch.text.text_mask])
+
+
+class PretrainingStage(Stage[PretrainingBatch]):
     """It is no part of the model: the argument taggers start from its `text_encoder`."""
 
     criterion = None
@@ -36,11 +53,10 @@ class PretrainingStage(Stage[TaggingBatch]):
                 " Set --optimizer.pretraining_epochs=0"
             )
         self.head: nn.Module = heads[0].train()
-        self.collate = TaggingCollator(blueprint, self.text_encoder.batcher)
+        self.collate = PretrainingCollator(TaggingCollator(blueprint, self.text_encoder.batcher))
 
-    def losses(self, batch: TaggingBatch) -> dict[str, Tensor]:
-        text = batch.text
-        slots = text.text_slots[text.text_mask]
+    def losses(self, batch: PretrainingBatch) -> dict[str, Tensor]:
+        text, slots = batch.text, batch.slots
         slots = slots[
             torch.randperm(len(slots), device=slots.device)[: math.ceil(_CHOSEN * len(slots))]
         ]
@@ -54,5 +70,5 @@ class PretrainingStage(Stage[TaggingBatch]):
         total = F.cross_entropy(self.head(states).float(), answers, reduction="sum")
         return {"pretraining": total / max(1, len(slots))}
 
-    def extract(self, batch: TaggingBatch) -> list[Record]:
+    def extract(self, batch: PretrainingBatch) -> list[Record]:
         return [example.record for example in batch.examples]
