@@ -17,13 +17,14 @@ def side(function: str, **arguments) -> str:
     return json.dumps([function, arguments])
 
 
-def both(function: str, flag: str = "peer", **arguments) -> tuple[str, str]:
-    ours, theirs = (side(function, **arguments, **{flag: value}) for value in (False, True))
-    return ours, theirs
+def against(peer: str, function: str, flag="peer", values=(False, True), **arguments):
+    """A case whose two sides are one function."""
+    ours, theirs = (side(function, **arguments, **{flag: value}) for value in values)
+    return ours, {peer: theirs}
 
 
-def against(name: str, sides: tuple[str, str]) -> tuple[str, dict[str, str]]:
-    return sides[0], {name: sides[1]}
+def tenfold(function: str, **arguments):
+    return against("ten times as many", f"growth.{function}", "times", (1, 10), **arguments)
 
 
 TRAINERS = {
@@ -36,27 +37,32 @@ CASES = {
     "train BERT-CRF": (side("training.ours", project="casf"), TRAINERS),
     "train span tagger": (SPAN_TAGGER, TRAINERS | {"SpanMarker": side("training.span_marker")}),
     "train MKIF, text only": (side("training.ours", project="mkif"), TRAINERS),
+    "train BERT-CRF, batches of 64": (
+        side("training.ours", project="casf", times=4),
+        {"the matmul limit": TRAINERS["the matmul limit"]},
+    ),
     **{
         f"multimodal {project}": against(
-            "padded, uncached", both("training.multimodal", "naive", project=project, data=data)
+            "padded, uncached", "fitting.multimodal", "naive", project=project, data=data
         )
         for project, data in [
             ("mkif", "photo-probe"),
             ("casf", "photo-probe"),
             ("mner-svg", "icon-tweets"),
+            ("military-ee", None),
         ]
     },
-    "predict many, command": against("pipeline", both("prediction.as_command")),
-    "predict many, Python": against("pipeline", both("prediction.in_python", many=True)),
-    "predict one": against("pipeline", both("prediction.in_python", many=False)),
+    "predict many, command": against("pipeline", "prediction.as_command"),
+    "predict many, Python": against("pipeline", "prediction.in_python", many=True),
+    "predict one": against("pipeline", "prediction.in_python", many=False),
     **{
         f"CRF {work}, {2 * types + 1} tags": against(
-            "pytorch-crf", both("layers.crf", types=types, decodes=work == "decoding")
+            "pytorch-crf", "layers.crf", types=types, decodes=work == "decoding"
         )
         for work in ("loss", "decoding")
         for types in (4, 51)
     },
-    "graph attention": against("GATConv", both("layers.graph_attention")),
+    "graph attention": against("GATConv", "layers.graph_attention"),
     "prepare photos": (
         side("preparation.ours", svg=False),
         {"a loop": side("preparation.plain_photos")},
@@ -66,11 +72,20 @@ CASES = {
         {"a loop": side("preparation.plain_drawings")},
     ),
     "prepare photos again": (side("preparation.ours", svg=False, again=True), {}),
-    "score JSONL": against("seqeval", both("scoring.score", suffix=".jsonl")),
-    "score CoNLL": against("seqeval", both("scoring.score", suffix=".txt")),
+    "score JSONL": against("seqeval", "scoring.score", suffix=".jsonl"),
+    "score CoNLL": against("seqeval", "scoring.score", suffix=".txt"),
     "command --help": (side("scoring.show_help"), {}),
     "command check": (side("scoring.check"), {}),
+    "growth in records, prepare": tenfold("prepare"),
+    "growth in records, predict": tenfold("predict"),
+    **{
+        f"growth in {size}, {project}": tenfold(function, project=project)
+        for size, function in (("words", "long_texts"), ("types", "many_types"))
+        for project in ("mkif", "casf")
+    },
 }
+
+_SET_UP = {"prediction", "scoring", "growth"}  # the modules whose inputs are made beforehand
 
 
 def measure(own: str, workload: Workload) -> tuple[float, float]:
@@ -106,15 +121,18 @@ def main() -> None:
         module, _, name = function.partition(".")
         work = getattr(import_module(f"{__package__}.{module}"), name)
         seconds = work(Workload(options.data, options.scratch, options.scale), **arguments)
-        (options.scratch / "seconds").write_text(repr(seconds))
+        (options.scratch / "seconds").write_text(repr(seconds or 0))
         return
 
     cases = {name: own for name, own in CASES.items() if name.startswith(tuple(options.only))}
     sides = dict.fromkeys(s for ours, peers in cases.values() for s in (ours, *peers.values()))
     times = {own: [] for own in sides}
     with tempfile.TemporaryDirectory() as scratch:
+        workload = Workload(options.data, Path(scratch), options.scale)
+        for module in _SET_UP & {json.loads(own)[0].partition(".")[0] for own in sides}:
+            measure(side(f"{module}.set_up"), workload)
         for number, own in enumerate([*sides] * options.repeats, start=1):
-            times[own].append(measure(own, Workload(options.data, Path(scratch), options.scale)))
+            times[own].append(measure(own, workload))
             print(f"{number}. {own}: {times[own][-1][0]:.4g} s", file=sys.stderr)
     medians = {own: [*map(median, zip(*runs, strict=True))] for own, runs in times.items()}
     print("| Work | Ours, s | GB | Peer | Theirs, s | GB | Ratio |\n" + "|---" * 7 + "|")

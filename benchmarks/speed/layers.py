@@ -3,7 +3,7 @@
 import torch
 from torch.nn import functional as F
 
-from benchmarks.speed.workload import BATCH_SIZE, Workload, seconds, words_and_tags
+from benchmarks.speed.workload import BATCH_SIZE, Workload, seconds
 from common.nn.hardware import autocast, best_device
 
 DEVICE = best_device()
@@ -19,7 +19,8 @@ def _timed(work, calls):
 
 
 def _word_mask(workload: Workload):
-    lengths = torch.tensor([len(words_and_tags(r)[0]) for r in workload.tweets(0)], device=DEVICE)
+    tweets = workload.first_tweets(BATCH_SIZE)
+    lengths = torch.tensor([len(record.words) for record in tweets], device=DEVICE)
     return torch.arange(lengths.max(), device=DEVICE) < lengths[:, None]
 
 

@@ -2,26 +2,37 @@
 
 import json
 import sys
+from pathlib import Path
 
 from benchmarks.speed.scoring import process
 from benchmarks.speed.workload import ENCODER, Workload, seconds
+from common.data.jsonl import write_jsonl
+from common.data.record import Record
 
 TEXTS = 10_000
-_BATCH_SIZES = (1, 8, 32, 128)
+_BATCH_SIZES = (4, 8, 16, 32, 64)
 
 
-def _our_model(workload: Workload):
-    """Trained a little, so that it finds about as many entities as there are."""
-    folder = workload.scratch / "tagger"
-    if not folder.exists():
-        from common.data.jsonl import write_jsonl
+def set_up(workload: Workload) -> None:
+    """Train our tagger a little, so that it finds entities, and pick the pipeline's batch size."""
+    train_tagger(workload.scratch / "tagger", workload.first_tweets(320))
+    tagger, texts = _pipeline(), [record.text for record in workload.first_tweets(256)]
+    tagger(texts[:64], batch_size=64)
+    times = {size: seconds(lambda n=size: tagger(texts, batch_size=n)) for size in _BATCH_SIZES}
+    (workload.scratch / "batch-size").write_text(str(min(times, key=times.get)))
 
-        for split, count in (("train", 480), ("dev", 0)):
-            write_jsonl(workload.tweets(count), workload.scratch / f"tagger-data/{split}.jsonl")
-        data = [f"--data.root={workload.scratch / 'tagger-data'}", "--data.pictures=ignore"]
-        same = ["--model.short_links=false", "--trainer.max_epochs=1"]
-        process("-m", "mmie", "casf", "fit", *data, *same, f"--out={folder}")
-    return folder / "model"
+
+def train_tagger(folder: Path, records: list[Record], *options: str) -> None:
+    data = folder.with_suffix(".data")
+    write_jsonl(records, data / "train.jsonl")
+    write_jsonl(records[:16], data / "dev.jsonl")
+    same = ["--data.pictures=ignore", "--model.short_links=false", "--trainer.max_epochs=1"]
+    brief = ["--trainer.enable_checkpointing=false", f"--out={folder}"]
+    process("-m", "mmie", "casf", "fit", f"--data.root={data}", *same, *brief, *options)
+
+
+def _our_model(workload: Workload) -> Path:
+    return workload.scratch / "tagger/model"
 
 
 def _pipeline():
@@ -38,13 +49,7 @@ def _pipeline():
 
 
 def _best_batch_size(workload: Workload) -> int:
-    file = workload.scratch / "batch-size"
-    if not file.exists():
-        tagger, texts = _pipeline(), [record.text for record in workload.tweets(256)]
-        tagger(texts[:8])
-        times = {size: seconds(lambda n=size: tagger(texts, batch_size=n)) for size in _BATCH_SIZES}
-        file.write_text(str(min(times, key=times.get)))
-    return int(file.read_text())
+    return int((workload.scratch / "batch-size").read_text())
 
 
 def in_python(workload: Workload, peer: bool, many: bool) -> float:

@@ -26,20 +26,18 @@ def process(*arguments) -> float:
 
 
 def _files(workload: Workload, suffix: str):
+    return [workload.scratch / f"{name}{suffix}" for name in ("gold", "predictions")]
+
+
+def set_up(workload: Workload) -> None:
     """Gold, and predictions that lack a fifth of it."""
-    paths = [workload.scratch / f"{name}{suffix}" for name in ("gold", "predictions")]
-    if not paths[1].exists():
-        chance, gold = random.Random(0), workload.tweets(RECORDS)
-        guesses = [
-            r.replace(entities=[e for e in r.entities if chance.random() < 0.8]) for r in gold
-        ]
-        for path, records in zip(paths, (gold, guesses), strict=True):
-            if suffix == ".jsonl":
-                write_jsonl((record.replace(words=None) for record in records), path)
-            else:
-                blocks = (map("\t".join, zip(*words_and_tags(r), strict=True)) for r in records)
-                path.write_text("".join("\n".join(lines) + "\n\n" for lines in blocks), "utf-8")
-    return paths
+    chance, gold = random.Random(0), workload.tweets(RECORDS)
+    guesses = [r.replace(entities=[e for e in r.entities if chance.random() < 0.8]) for r in gold]
+    for path, records in zip(_files(workload, ".jsonl"), (gold, guesses), strict=True):
+        write_jsonl((record.replace(words=None) for record in records), path)
+        blocks = (map("\t".join, zip(*words_and_tags(r), strict=True)) for r in records)
+        conll = "".join("\n".join(lines) + "\n\n" for lines in blocks)
+        path.with_suffix(".txt").write_text(conll, "utf-8")
 
 
 def score(workload: Workload, peer: bool, suffix: str) -> float:

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle, islice
@@ -24,7 +24,7 @@ class Workload:
     scale: float
 
     def sized(self, count: int) -> int:
-        return max(BATCH_SIZE, round(count * self.scale))
+        return max(1, round(count * self.scale))
 
     @cached_property
     def _tweets(self) -> list[Record]:
@@ -32,9 +32,15 @@ class Workload:
         return random.Random(0).sample(records, len(records))
 
     def tweets(self, count: int) -> list[Record]:
-        """Twitter-2017's, repeated if need be, each with an id of its own."""
-        records = islice(cycle(self._tweets), self.sized(count))
-        return [record.replace(id=str(number)) for number, record in enumerate(records)]
+        return self.first_tweets(self.sized(count))
+
+    def first_tweets(self, count: int) -> list[Record]:
+        return [*self.stream(count)]
+
+    def stream(self, count: int) -> Iterator[Record]:
+        """Twitter-2017's tweets, repeated if need be, each with an id of its own."""
+        records = islice(cycle(self._tweets), count)
+        return (record.replace(id=str(number)) for number, record in enumerate(records))
 
     @cached_property
     def tags(self) -> list[str]:

@@ -1,0 +1,97 @@
+"""`mmie PROJECT fit` under a clock, with and without our packing and cache."""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+from statistics import fmean
+
+from lightning import Callback
+
+from benchmarks.speed.training import end_step, step_ends
+from benchmarks.speed.workload import Workload
+from common.data import datamodule
+from common.data.batching import Draw, Example
+from common.data.jsonl import write_jsonl
+from common.data.loaders import PreparedSplit
+from common.data.reading import read_dataset
+from common.data.record import Record
+from common.extractor import Extractor
+from common.nn import packing
+from common.training.run import Run
+from mmie.cli import main
+from projects.military_ee.sample import write_sample
+
+PICTURED_RECORDS = 16
+
+
+class Stopwatch(Callback):
+    """Each stage's first step fills the heap, so the mean of the others stands in for it."""
+
+    total = 0.0
+
+    def on_train_start(self, *_):
+        self._steps = []
+
+    def on_train_batch_start(self, *_):
+        self._started = time.perf_counter()
+
+    def on_train_batch_end(self, *_):
+        end_step()
+        self._steps.append(step_ends[-1] - self._started)
+
+    def on_train_end(self, *_):
+        Stopwatch.total += len(self._steps) * fmean(self._steps[1:])
+
+
+def fit(project: str, records: list[Record], *options: str) -> Extractor:
+    """Without dev, checkpoints, export or scores."""
+    trained = []
+    Run.finish = lambda _, extractor: trained.append(extractor)
+    with tempfile.TemporaryDirectory() as folder:
+        write_jsonl(records, Path(folder, "train.jsonl"))
+        write_jsonl([next(r for r in records if r.items)], Path(folder, "dev.jsonl"))
+        places = [f"--data.root={folder}", f"--out={folder}/run"]
+        bare = ["--trainer.limit_val_batches=0", "--trainer.enable_checkpointing=false"]
+        watched = f"--trainer.callbacks={__name__}.Stopwatch"
+        assert main([project, "fit", *places, *bare, watched, *options]) == 0
+    return trained[0]
+
+
+def multimodal(workload: Workload, naive: bool, project: str, data: str | None) -> float:
+    """The default config's epochs, and the preparation of its pictures into an empty cache.
+
+    The naive side gives each record a padded row, and prepares its picture whenever it is drawn.
+    Without `data`, it trains on event extraction's sample.
+    """
+    folder = workload.data / data if data else workload.scratch / "events"
+    if not folder.exists():
+        write_sample(folder)
+    records = [r for r in read_dataset(folder)["train"] if r.items and r.image]
+    cache_pictures, draw = datamodule.cache_pictures, PreparedSplit.__getitem__
+    preparers, caching, redoing = [], [], []
+
+    def timed(work, times):
+        started, result = time.perf_counter(), work()
+        times.append(time.perf_counter() - started)
+        return result
+
+    def timed_preparation(preparer, *rest):
+        preparers.append(preparer)
+        return timed(lambda: cache_pictures(preparer, *rest), caching)
+
+    def prepared_anew(split, index):
+        example, preparer = draw(split, index), preparers[0]
+        if example.picture is None or not isinstance(index, Draw):
+            return example
+        (picture,) = timed(lambda: preparer.prepare([preparer.source(example.record)]), redoing)
+        return Example(example.record, picture)
+
+    datamodule.cache_pictures = timed_preparation
+    if naive:
+        packing.assign_rows = lambda lengths: [[item] for item in range(len(lengths))]
+        PreparedSplit.__getitem__ = prepared_anew
+    with tempfile.TemporaryDirectory() as os.environ["MMIE_CACHE"]:
+        count = workload.sized(PICTURED_RECORDS if data else PICTURED_RECORDS // 2)
+        fit(project, records[:count], "--data.workers=0")
+    return Stopwatch.total + (sum(redoing) if naive else caching[0])
