@@ -40,9 +40,14 @@ class Blueprint(BaseModel):
 
     @classmethod
     def for_training(
-        cls, settings: EncoderSettings, records: Sequence[Record], **own_fields: Any
+        cls,
+        settings: EncoderSettings,
+        records: Sequence[Record],
+        types: dict[str, str | None] | None = None,
+        **own_fields: Any,
     ) -> Self:
-        types = own_fields.pop("types", None) or type_hierarchy(records)
+        """`types` are by default those of the records' entities."""
+        types = types or type_hierarchy(records)
         log.info(f"{len(types)} types: {some([*types], 8)}")
         reads_knowledge = settings.knowledge_budget != 0 and any(r.knowledge for r in records)
         if not reads_knowledge:

@@ -13,8 +13,7 @@ from transformers.initialization import no_init_weights
 from common.blueprint import Blueprint
 from common.data.batching import Example
 from common.files import atomic
-from common.knowledge.client import Request
-from common.knowledge.prompts import knowledge_prompt
+from common.knowledge.client import Request, plain_request
 from common.learner import Batch, Learner, load_weights, save_weights
 from common.model_folder import (
     MANIFEST,
@@ -58,8 +57,8 @@ class Extractor(Learner[Batch], Generic[Batch]):
         return False
 
     def knowledge_request(self, example: Example, picture: Path | None) -> Request:
-        """What a language model is asked about a record."""
-        return Request(knowledge_prompt(example.record.text, picture is not None), picture)
+        """What a language model is asked about a record, in the words that training used."""
+        return plain_request(example, picture)
 
     def save_encoders(self, folder: Path) -> None:
         self.text_encoder.save_config(folder / "text_encoder")

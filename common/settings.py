@@ -27,3 +27,8 @@ def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         is_group = isinstance(value, Mapping) and value
         flat |= flattened(value, f"{prefix}{name}.") if is_group else {prefix + name: value}
     return flat
+
+
+def differing(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
+    """The options with other values. One that only one side has is of another release."""
+    return [name for name, value in ours.items() if theirs.get(name, value) != value]

@@ -46,36 +46,30 @@ def tiny_resnet(tmp_path_factory):
     return tiny.resnet(tmp_path_factory.mktemp("resnet"))
 
 
+def smaller_sample(write_sample, sizes_in, folder, train, dev):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sizes_in, "SPLIT_SIZES", {"train": train, "dev": dev, "test": 71})
+        write_sample(folder / "data")
+    return folder / "data"
+
+
 @pytest.fixture(scope="session")
 def drawings(tmp_path_factory):
-    """The built-in sample, smaller."""
-    folder = tmp_path_factory.mktemp("drawings") / "data"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sample, "SPLIT_SIZES", {"train": 48, "dev": 9, "test": 71})
-        sample.write_sample(folder)
-    return folder
+    return smaller_sample(sample.write_sample, sample, tmp_path_factory.mktemp("drawings"), 48, 9)
 
 
 @pytest.fixture(scope="session")
 def icons(tmp_path_factory):
     from projects.mner_svg.sample import write_sample
 
-    folder = tmp_path_factory.mktemp("icons") / "data"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sample, "SPLIT_SIZES", {"train": 56, "dev": 7, "test": 71})
-        write_sample(folder)
-    return folder
+    return smaller_sample(write_sample, sample, tmp_path_factory.mktemp("icons"), 56, 7)
 
 
 @pytest.fixture(scope="session")
 def news(tmp_path_factory):
     from projects.military_ee import sample
 
-    folder = tmp_path_factory.mktemp("news") / "data"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sample, "SPLIT_SIZES", {"train": 56, "dev": 9, "test": 71})
-        sample.write_sample(folder)
-    return folder
+    return smaller_sample(sample.write_sample, sample, tmp_path_factory.mktemp("news"), 56, 9)
 
 
 @pytest.fixture(scope="session")

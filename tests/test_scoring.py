@@ -11,7 +11,7 @@ from common.data.jsonl import write_jsonl
 from common.data.record import Entity, Record
 from common.metrics.entity_f1 import EntityF1
 from common.metrics.matching import Counts, Rules, iou
-from common.metrics.scoring import score
+from common.metrics.scoring import pair_records, score
 from common.report.errors import judge
 
 BOXES = [(0, 0, 10, 10), (0, 0, 10, 7), (0, 0, 10, 5), (0, 0, 10, 4), (20, 20, 30, 30)]
@@ -63,7 +63,27 @@ def test_counts_equal_brute_force(gold, predicted):
             assert result.total == brute_force(gold, predicted, name)
 
 
-@given(st.lists(st.tuples(random_records(2), random_records(1)), min_size=1, max_size=3))
+PAIRS = st.lists(st.tuples(random_records(2), random_records(1)), min_size=1, max_size=3)
+
+
+@given(PAIRS, st.randoms(use_true_random=False))
+def test_scores_do_not_depend_on_any_order(pairs, chance):
+    def mixed(items):
+        return chance.sample(items, len(items))
+
+    def shuffled(side):
+        return side.replace(
+            entities=mixed([e.replace(boxes=mixed(e.boxes)) for e in side.entities])
+        )
+
+    gold, predicted = (
+        [r.replace(id=str(n)) for n, r in enumerate(side)] for side in zip(*pairs, strict=True)
+    )
+    others = pair_records(*(mixed([*map(shuffled, side)]) for side in (gold, predicted)))
+    assert score(others) == score(pairs)
+
+
+@given(PAIRS)
 def test_torchmetrics_agree_with_the_scorer(pairs):
     for name, result in score(pairs).items():
         metric = EntityF1(name)

@@ -5,6 +5,9 @@ import gzip
 import io
 import re
 import socket
+import struct
+import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -177,6 +180,29 @@ ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
 USES = "".join(f'<g id="u{n + 1}">' + f'<use href="#u{n}"/>' * 10 + "</g>" for n in range(9))
 CHAIN = "".join(f'<use id="u{n + 1}" href="#u{n}"/>' for n in range(600))
 SLOW = '<filter id="f"><feTurbulence baseFrequency=".1" numOctaves="25"/></filter>'
+
+
+def vast_picture(side=30_000):
+    """A PNG of one colour, which is small until it is drawn."""
+
+    def chunk(kind, body):
+        return (
+            struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        )
+
+    header, rows = struct.pack(">IIBBBBB", side, side, 1, 0, 0, 0, 0), bytes(side * (1 + side // 8))
+    parts = chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(rows, 1)) + chunk(b"IEND", b"")
+    address = "data:image/png;base64," + base64.b64encode(b"\x89PNG\r\n\x1a\n" + parts).decode()
+    return svg(f'<image xlink:href="{address}" width="80" height="40"/>')
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the limit")
+def test_a_file_that_needs_too_much_memory_is_refused_and_the_next_is_read(read):
+    with pytest.raises(PictureError, match="more than 2 GiB of memory"):
+        read(vast_picture(), "bad.svg")
+    assert read(svg(SQUARE)).description == "1 rectangle; in red"
+
+
 PAST_A_LIMIT = {
     "entities": (f'<!DOCTYPE svg [<!ENTITY e0 "ha">{ENTITIES}]>' + svg("<title>&e9;</title>"), "amplification"),
     "nesting": (svg("<g>" * 200 + "</g>" * 200), "depth"),

@@ -95,9 +95,9 @@ def test_every_sweep_runs_as_an_agent_would_run_it(project, mmie, logged, tmp_pa
             for part in create_sweep_command(sweep["command"])
             for word in (macros[part[2:-1]] if part.startswith("${") else [part])
         ]
-        assert command[:3] == [sys.executable, "-m", "mmie"]
+        assert command[:4] == [sys.executable, "-P", "-m", "mmie"]
         logged.clear()
-        mmie(*command[3:])
+        mmie(*command[4:])
         assert values.items() <= flattened(logged["config"]).items()
         assert sweep["metric"]["name"] in logged
         assert not [name for name in logged if name.startswith("test/")]

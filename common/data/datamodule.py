@@ -15,9 +15,8 @@ from common.data.record import Record
 from common.data.settings import DataSettings
 from common.errors import InputError
 from common.extractor import Extractor
-from common.knowledge.client import KnowledgeClient, Prompt, Request
+from common.knowledge.client import KnowledgeClient, Prompt, Request, plain_request
 from common.knowledge.files import KnowledgeFile
-from common.knowledge.prompts import knowledge_prompt
 from common.model_folder import PICTURE_MODELS
 from common.nn.text_encoder import TextEncoder
 from common.pictures.cache import cache_pictures, load_cached
@@ -55,8 +54,8 @@ class RecordDataModule(Loaders, ABC):
         """A new model, shaped by the prepared training split: its labels, its features."""
 
     def knowledge_request(self, example: Example, picture: Path | None) -> Request:
-        """What a language model is asked about a record."""
-        return Request(knowledge_prompt(example.record.text, picture is not None), picture)
+        """What a language model is asked about a record, before there is a model."""
+        return plain_request(example, picture)
 
     def before_preparing(self, settings: Any, encoder: TextEncoder) -> None:
         """Load or refuse what the model needs, so that a mistake shows before the long wait."""

@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from common.data.pictures import PictureError
 from common.data.record import Box
 from common.files import require_modest_zip
+from common.metrics.matching import boxes_match
 
 Array = NDArray[Any]
 GEOMETRY_SIZE = 8
 MAX_VINVL_MIB = 64
+BOX_MISSES = ("a box but no picture", "no candidate box that fits")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,17 @@ class Regions:
         corners = self.boxes / np.tile(self.size, 2)
         sides = corners[:, 2:] - corners[:, :2]
         return np.column_stack([corners, sides, sides.prod(1), self.scores])
+
+
+def box_miss(gold: Sequence[Box], regions: Regions | None) -> str | None:
+    """Why no candidate could answer for an item with these boxes, if none could."""
+    no_picture, none_fits = BOX_MISSES
+    if not gold:
+        return None
+    if regions is None:
+        return no_picture
+    candidates = map(regions.box, range(len(regions.boxes)))
+    return None if any(boxes_match(gold, [box]) for box in candidates) else none_fits
 
 
 def region_mask(pictures: Sequence[Regions | None]) -> Array:

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +16,7 @@ from common.data.record import Record
 from common.errors import InputError
 from common.files import content_hash
 from common.knowledge.backends import Endpoint, LocalModel, NoAnswerError, UnreachableError
+from common.knowledge.prompts import ALL_TOPICS, Topic, knowledge_prompt
 from common.knowledge.settings import LLMSettings
 from common.knowledge.store import AnswerStore, Key
 
@@ -36,6 +37,12 @@ class Request:
 
 Prompt = Callable[[Example, Path | None], Request]
 """Words the request for an example's knowledge, given the picture that may go with it."""
+
+
+def plain_request(
+    example: Example, picture: Path | None, topics: Collection[Topic] = ALL_TOPICS
+) -> Request:
+    return Request(knowledge_prompt(example.record.text, picture is not None, topics), picture)
 
 
 class KnowledgeClient:

@@ -12,9 +12,8 @@ from PIL import Image
 from common.data.loaders import PreparedSplit
 from common.data.pictures import PictureError, open_picture, require_raster
 from common.data.record import Record
-from common.data.regions import Regions, read_vinvl
+from common.data.regions import Regions, box_miss, read_vinvl
 from common.errors import InputError
-from common.metrics.matching import boxes_match
 from common.nn.picture_encoders import PictureEncoder, load_picture_encoder
 from common.pictures.preparer import PicturePreparer, Source
 from common.regions.detectors import Detections, Detector, load_detector
@@ -40,8 +39,7 @@ def candidate_recall(split: PreparedSplit, items: str) -> list[str]:
     for index, record in enumerate(split.records):
         if grounded := [item for item in record.items if item.boxes]:
             regions = split[index].picture
-            candidates = regions.boxes.tolist() if regions else []
-            hits += [any(boxes_match(e.boxes, [box]) for box in candidates) for e in grounded]
+            hits += [not box_miss(item.boxes, regions) for item in grounded]
     if not hits or not any(split.picture_files):
         return []
     share = f"{sum(hits):,} of {len(hits):,} {items} with a box"

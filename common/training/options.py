@@ -18,7 +18,7 @@ from common.blueprint import EncoderSettings
 from common.data.settings import DataSettings
 from common.errors import InputError, first_problem
 from common.model_folder import read_manifest, require_project
-from common.settings import flattened
+from common.settings import differing, flattened
 from common.training.optimizer import OptimizerSettings
 from common.training.trainer import TRAINER_DEFAULTS
 
@@ -76,7 +76,9 @@ def parse_options(project: "Project", command: str, arguments: list[str]) -> Opt
     run = _earlier_run(project, known.run, config.get("out") if command == "fit" else None)
     decoding = tuple(f"model.{name}" for name in project.model_settings.decoding)
     if run:
-        earlier: list[Path | str] = [run / CONFIG_FILE, *[_ONE_DEVICE] * (command != "fit")]
+        earlier: list[Path | str] = [run / CONFIG_FILE]
+        if command != "fit":
+            earlier.append(_ONE_DEVICE)
         config, stored = parse([*earlier, *layers], overrides), parse(earlier, [])
         fixed = project.run.fixed_on_resuming if command == "fit" else ("model.",)
         _require_same(fixed, decoding, _absolute(config), stored, f"The run in {run}")
@@ -174,8 +176,8 @@ def _require_same(
     owner: str,
 ) -> None:
     """Refuse a change that saved weights would overrule, or that would falsify config.yaml."""
-    for key, value in config.items():
-        if key.startswith(fixed) and not key.startswith(free) and value != stored[key]:
+    for key in differing(dict(config.items()), dict(stored.items())):
+        if key.startswith(fixed) and not key.startswith(free):
             raise InputError(f"{owner} has {key}={stored[key]}, which cannot change.")
 
 

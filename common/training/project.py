@@ -1,5 +1,6 @@
 """What a project hands to the shared run."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,9 @@ from common.extractor import Extractor
 from common.training.module import ExtractionModule
 from common.training.optimizer import OptimizerSettings
 from common.training.run import Run
+
+MMIE = (sys.executable, "-P", "-m", "mmie")
+"""Our command. -P keeps a user's own common.py, in the current folder, from replacing ours."""
 
 
 @dataclass(frozen=True)

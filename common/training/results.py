@@ -1,6 +1,5 @@
 """What a run says and writes about a split."""
 
-import json
 import shutil
 import subprocess
 from collections import Counter
@@ -15,7 +14,7 @@ from common.data.datamodule import RecordDataModule
 from common.data.jsonl import write_jsonl
 from common.data.record import Record
 from common.extractor import Extractor
-from common.files import write_text
+from common.files import write_json
 from common.metrics.evaluation import Evaluation
 from common.metrics.matching import Counts
 from common.metrics.scoring import Score, as_json, counts_table, pair_records, score, tables
@@ -71,17 +70,13 @@ def publish(
         title = f"{author}, {name} split"
         write_report(pairs, scores, folder / "report.html", title, notes, stages)
         if stages:
-            _write_json(folder / "stages.json", {k: own.as_dict() for k, own in stages.items()})
-        _write_json(folder / "metrics.json", as_json(scores))
+            write_json(folder / "stages.json", {k: own.as_dict() for k, own in stages.items()})
+        write_json(folder / "metrics.json", as_json(scores))
         evaluation.write(folder, pairs, list(scores))  # last: it marks the run as finished
         log.info(
             f"Results are in {folder}; report.html there has the scores by type and the errors."
         )
     return scores
-
-
-def _write_json(path: Path, content: object) -> None:
-    write_text(path, json.dumps(content, indent=2) + "\n")
 
 
 def _versions() -> dict[str, str]:

@@ -16,6 +16,7 @@ from common.data.batching import Example
 from common.data.check import fingerprint
 from common.data.datamodule import RecordDataModule
 from common.data.record import Record
+from common.data.regions import BOX_MISSES
 from common.errors import InputError
 from common.extractor import Extractor
 from common.files import atomic, cache_folder, content_hash
@@ -103,7 +104,7 @@ class Run:
         self.data.before_preparing(options.model, encoder)
         self.prepare()
         extractor = self.build_extractor(encoder)
-        self.fitter.fit(self._module(extractor, "dev"), self.data, self.headline(extractor, "dev"))
+        self.fitter.fit(self._module(extractor, "dev"), self.data, self._headline(extractor, "dev"))
         self.finish(extractor)
 
     @cached_property
@@ -182,7 +183,7 @@ class Run:
             )
         return kind.load(folder), folder / PICTURE_MODELS
 
-    def headline(self, extractor: Extractor[Any], split: str) -> str:
+    def _headline(self, extractor: Extractor[Any], split: str) -> str:
         (plain, boxed), applying = extractor.headlines, metrics_for(self.data.splits[split].records)
         if plain not in applying:
             raise InputError(f"The {split} split has nothing that {plain} could score.")
@@ -204,7 +205,7 @@ class Run:
             stages = self.stage_scores(extractor, split)
             scores = publish(split, module.predictions, extractor, self.data, folder, stages)
             if loggers:
-                tracking.log_scores(loggers, split, scores, self.headline(extractor, split))
+                tracking.log_scores(loggers, split, scores, self._headline(extractor, split))
                 pairs = pair_records(self.data.splits[split].records, module.predictions)
                 tracking.log_predictions(loggers, split, pairs[: self.options.wandb_predictions])
         self.ranks.wait()
@@ -214,7 +215,7 @@ def _warn_of_unlearnable_labels(extractor: Extractor[Any], training: list[Record
     """Before the wait, since many of them mean that the offsets are wrong."""
     reasons = Counter(why for r in training for why in extractor.out_of_reach(Example(r)))
     for why, count in reasons.most_common():
-        if not why.startswith("for "):  # some metrics only: these concern the pictures
+        if not why.endswith(BOX_MISSES):  # the candidate recall tells of those
             log.warning(f"train: labels that the model cannot learn, {why}: {count:,}")
 
 

@@ -1,7 +1,6 @@
 """`mmie <project> sweep`: a W&B sweep over one of the project's sweep files."""
 
 import argparse
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import yaml
 from common.console import log
 from common.errors import InputError
 from common.training.options import parse_options
-from common.training.project import Project
+from common.training.project import MMIE, Project
 from common.training.tracking import require_wandb_login
 
 _DEFAULT_PROJECT = "mmie"
@@ -58,5 +57,5 @@ def _definition(file: Path, project: str, fit_options: list[str]) -> dict[str, A
     except (yaml.YAMLError, TypeError, ValueError) as error:
         raise InputError(f"{file} is not a sweep's YAML file: {error}") from error
     # The agent's own ${interpreter} is whichever `python` comes first on the PATH.
-    command = [sys.executable, "-m", "mmie", project, "fit", *fit_options]
+    command = [*MMIE, project, "fit", *fit_options]
     return definition | {"command": [*command, "--score_test=false", "${args}"]}

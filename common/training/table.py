@@ -12,9 +12,9 @@ from common.data.yaml_files import read_yaml
 from common.errors import InputError
 from common.metrics.evaluation import EVALUATION_FILE, read_scored_runs, require_same_data
 from common.metrics.paper_table import write_tables
-from common.settings import flattened
+from common.settings import differing, flattened
 from common.training.options import CONFIG_FILE, parse_options
-from common.training.project import Project
+from common.training.project import MMIE, Project
 
 FULL = "full"
 _MAY_DIFFER = ("score_test", "wandb", "data.workers")  # between a run and the table's wish
@@ -46,10 +46,9 @@ def table(project: Project, arguments: list[str]) -> None:
         for name, row in rows.items():
             folder, run = own.out / name / f"seed-{seed}", [*row, f"--seed_everything={seed}"]
             if not _is_finished(folder, _settings(project, run)):
-                reuse = [f"--reuse={own.out / FULL / folder.name}"] * project.run.has_stages
-                todo.append(
-                    [*run, *reuse * (name != FULL), f"--out={folder}", f"--resume={folder}"]
-                )
+                if project.run.has_stages and name != FULL:
+                    run.append(f"--reuse={own.out / FULL / folder.name}")
+                todo.append([*run, f"--out={folder}", f"--resume={folder}"])
     total = len(rows) * len(seeds)
     for number, run in enumerate(todo, start=total - len(todo) + 1):
         log.info(f"Run {number} of {total}: {run[-1].partition('=')[2]}")
@@ -86,16 +85,16 @@ def _is_finished(folder: Path, wanted: dict[str, object]) -> bool:
     if not (folder / CONFIG_FILE).exists():
         return False
     stored = flattened(yaml.safe_load((folder / CONFIG_FILE).read_bytes()))
-    for key, value in stored.items():
-        if wanted.get(key, value) != value and not key.startswith(_MAY_DIFFER):
+    for key in differing(stored, wanted):
+        if not key.startswith(_MAY_DIFFER):
             raise InputError(
-                f"{folder} has {key}={value}, not {wanted[key]}. Choose another --out."
+                f"{folder} has {key}={stored[key]}, not {wanted[key]}. Choose another --out."
             )
     return (folder / EVALUATION_FILE).exists() and stored["score_test"] == wanted["score_test"]
 
 
 def _fit(project: Project, options: list[str]) -> None:
     """In a process of its own, which DDP may copy, and which gives all its memory back."""
-    command = [sys.executable, "-m", "mmie", project.name, "fit", *options]
+    command = [*MMIE, project.name, "fit", *options]
     if status := subprocess.run(command, stdout=sys.stderr.fileno()).returncode:
         raise InputError(f"That run ended with status {status}. The same command continues.")

@@ -30,7 +30,7 @@ def require_wandb_login(offline_will_do: bool = True) -> None:
     if not (stays_here or wandb.login(prompt=False, verify=False)):
         raise InputError(
             "W&B has no login here. Run `wandb login` or set WANDB_API_KEY."
-            + " Or set WANDB_MODE=offline, and `wandb sync` later." * offline_will_do
+            + (" Or set WANDB_MODE=offline, and `wandb sync` later." if offline_will_do else "")
         )
 
 

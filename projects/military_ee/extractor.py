@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from common.data.batching import Example
 from common.data.record import Argument, Event, Record
+from common.data.regions import box_miss
 from common.extractor import Extractor
 from common.learner import LabelAxes
-from common.metrics.matching import boxes_match
 from common.nn.hardware import to_device
 from common.nn.text_encoder import TextEncoder
 from common.tagging import beyond_tags
@@ -141,10 +141,11 @@ class MilitaryExtractor(Extractor[Examples]):
         ]
 
     def grounded(self, examples: list[Example]) -> list[Record]:
-        for stage in self.of_kind(MappingStage):
-            self.describe_things([example.record for example in examples if example.picture])
-            return stage.extract(to_device(stage.collate(examples), stage.device))
-        return [largest_boxes(example, self.blueprint) for example in examples]
+        if "mapping" not in self.stages:
+            return [largest_boxes(example, self.blueprint) for example in examples]
+        (stage,) = self.of_kind(MappingStage)
+        self.describe_things([example.record for example in examples if example.picture])
+        return stage.extract(to_device(stage.collate(examples), stage.device))
 
     def describe_things(self, records: list[Record]) -> None:
         """Give the fusion its vectors for these records' arguments."""
@@ -156,7 +157,7 @@ class MilitaryExtractor(Extractor[Examples]):
         return [*dict.fromkeys(r.covered(a) for r in records for a in things(r, self.blueprint))]
 
     def out_of_reach(self, example: Example) -> list[str]:
-        record, objects, reasons = example.record, example.picture, []
+        record, reasons = example.record, []
         marked = with_triggers(record, self.lexicon)
         if self.lexicon is None:
             reasons += [
@@ -168,10 +169,8 @@ class MilitaryExtractor(Extractor[Examples]):
             reasons += beyond_tags(as_entities(query), roles)
         too_far = len(record.arguments) - sum(len(query.arguments) for query in queries)
         reasons += [f"more than {REACH} words from their trigger"] * too_far
-        candidates = objects.boxes.tolist() if objects else []
         for argument in record.arguments:
-            if argument.boxes and not any(boxes_match(argument.boxes, [b]) for b in candidates):
-                lack = "no detected box that fits" if objects else "a box but no picture"
+            if lack := box_miss(argument.boxes, example.picture):
                 reasons.append(f"for event_element, with {lack}")
         return reasons
 

@@ -13,7 +13,7 @@ from common.console import log
 from common.errors import InputError
 from common.files import atomic
 from common.ranks import Ranks
-from common.settings import flattened
+from common.settings import differing, flattened
 from common.training.options import Options
 
 RECIPE_FILE = "recipe.json"
@@ -108,11 +108,8 @@ class FinishedStages:
         return {key: value for key, value in inputs if not key.startswith(unread)}
 
     def _changes(self, stage: str, folder: Path) -> list[str]:
-        """An option that only one side has is of another release, and tells nothing."""
         try:
             theirs = dict(json.loads((folder / RECIPE_FILE).read_bytes()))
         except (TypeError, ValueError) as error:
             raise InputError(f"{folder / RECIPE_FILE} is damaged: {error}") from error
-        return [
-            key for key, value in self._recipe(stage).items() if theirs.get(key, value) != value
-        ]
+        return differing(self._recipe(stage), theirs)

@@ -1,7 +1,6 @@
 """A run of several stages. One that has finished is not repeated."""
 
 import copy
-import json
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from common.data.loaders import Loaders, PreparedSplit
 from common.data.reading import Splits
 from common.data.record import Record
 from common.errors import InputError
-from common.files import content_hash, write_text
+from common.files import content_hash, write_json
 from common.learner import load_weights, save_weights
 from common.metrics.matching import Counts
 from common.nn.hardware import autocast
@@ -29,7 +28,7 @@ from projects.military_ee.datamodule import MilitaryDataModule
 from projects.military_ee.event_types import TypeStage, with_triggers
 from projects.military_ee.extractor import MilitaryExtractor
 from projects.military_ee.finished import FinishedStages
-from projects.military_ee.mapping import things
+from projects.military_ee.mapping import MappingStage, things
 from projects.military_ee.pretraining import PretrainingStage
 from projects.military_ee.scores import stage_scores, with_found_triggers
 from projects.military_ee.settings import MilitaryOptimizerSettings, MilitarySettings
@@ -103,7 +102,7 @@ class MilitaryRun(Run):
         split = "test" if self.options.score_test and pictures.get("test") else "dev"
         scores = self.ranks.from_first(lambda: yolo.score(folder, split))
         if self.ranks.is_first:
-            write_text(self.folder / "detector.json", json.dumps({split: scores}, indent=2) + "\n")
+            write_json(self.folder / "detector.json", {split: scores})
             figures = ", ".join(f"{name} {100 * value:.2f}" for name, value in scores.items())
             print(f"The detector on the {split} split: {figures}")
 
@@ -138,7 +137,7 @@ class MilitaryRun(Run):
 
     def _fit(self, name: str, stage: Stage[Any], data: Data, **trainer_options: Any) -> None:
         settings = self.data.settings.changed({"picture_dropout": 0})  # it would teach nothing
-        if name == "mapping":
+        if isinstance(stage, MappingStage):
             trainer_options["max_epochs"] = self._optimizer.mapping_epochs
         loaders = Loaders(
             settings, self.options.seed, dict(zip(("train", "dev"), data, strict=True))

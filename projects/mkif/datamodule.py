@@ -15,8 +15,8 @@ from common.data.record import Record
 from common.data.settings import DataSettings
 from common.data.words import split_words
 from common.errors import InputError
-from common.knowledge.client import Request
-from common.knowledge.prompts import ALL_TOPICS, Topic, knowledge_prompt
+from common.knowledge.client import Request, plain_request
+from common.knowledge.prompts import ALL_TOPICS, Topic
 from common.nn.text_encoder import TextEncoder
 from common.regions.finder import RegionFinder, candidate_recall, settle
 from common.regions.settings import RegionSettings
@@ -52,8 +52,7 @@ class MKIFDataModule(RecordDataModule):
         return candidate_recall(self.splits[split], "entities")
 
     def knowledge_request(self, example: Example, picture: Path | None) -> Request:
-        prompt = knowledge_prompt(example.record.text, picture is not None, self.settings.topics)
-        return Request(prompt, picture)
+        return plain_request(example, picture, self.settings.topics)
 
     def read(self, *needed: str, only: bool = False) -> Splits:
         """For a prompt ablation, the records lose the knowledge that they came with."""

@@ -7,12 +7,11 @@ from torch import Tensor
 
 from common.data.batching import Example
 from common.data.record import Box, Entity, Record
+from common.data.regions import box_miss
 from common.data.words import WordIndex, split_words
 from common.extractor import Extractor
-from common.knowledge.client import Request
-from common.knowledge.prompts import knowledge_prompt
+from common.knowledge.client import Request, plain_request
 from common.learner import LabelAxes
-from common.metrics.matching import boxes_match
 from common.nn.text_encoder import TextEncoder
 from common.regions.finder import RegionFinder
 from projects.mkif.batch import NOT_AN_ENTITY, MKIFBatch, MKIFCollator, Spans
@@ -48,8 +47,7 @@ class MKIFExtractor(Extractor[MKIFBatch]):
         return RegionFinder(regions, device, saved, self.blueprint.region_size) if regions else None
 
     def knowledge_request(self, example: Example, picture: Path | None) -> Request:
-        prompt = knowledge_prompt(example.record.text, picture is not None, self.blueprint.topics)
-        return Request(prompt, picture)
+        return plain_request(example, picture, self.blueprint.topics)
 
     def losses(self, batch: MKIFBatch) -> dict[str, Tensor]:
         return self.network.losses(batch)
@@ -101,9 +99,8 @@ class MKIFExtractor(Extractor[MKIFBatch]):
         return boxes
 
     def out_of_reach(self, example: Example) -> list[str]:
-        record, regions = example.record, example.picture
+        record = example.record
         words = WordIndex(split_words(record.text))
-        candidates = [regions.box(index) for index in range(len(regions.boxes))] if regions else []
         hidden = _overlapped(record.entities, self.blueprint.nested)
         reasons = []
         for entity in record.entities:
@@ -116,8 +113,7 @@ class MKIFExtractor(Extractor[MKIFBatch]):
                 reasons.append("of a type not seen in training")
             elif id(entity) in hidden:
                 reasons.append("overlapping another")
-            elif entity.boxes and not any(boxes_match(entity.boxes, [box]) for box in candidates):
-                lack = "no candidate box that fits" if regions else "a box but no picture"
+            elif lack := box_miss(entity.boxes, example.picture):
                 reasons.append(f"for eeg and triple, with {lack}")
         return reasons
 
