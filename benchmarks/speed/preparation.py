@@ -8,10 +8,10 @@ from PIL import Image
 
 from benchmarks.speed.workload import Workload, seconds
 from common.data.reading import read_dataset
-from common.nn.hardware import autocast, best_device
+from common.nn.hardware import autocast, best_device, tune_cpu_memory
 from common.pictures.cache import cache_pictures
 
-PHOTOS, DRAWINGS = 16, 160
+PHOTOS, DRAWINGS = 12, 160
 DEVICE = best_device()
 
 
@@ -25,6 +25,7 @@ def ours(workload: Workload, svg: bool, again: bool = False) -> float:
     from common.regions.settings import RegionSettings
     from projects.mner_svg.drawings import DrawingPreparer
 
+    tune_cpu_memory()  # as `prepare` does
     if svg:
         preparer = DrawingPreparer("microsoft/resnet-50", DEVICE)
     else:

@@ -81,16 +81,17 @@ class TransformersDetector:
     @torch.inference_mode()
     def __call__(self, pictures: Sequence[Image.Image], min_score: float) -> list[Detections]:
         # Only pictures of one shape share a pass: padding would make boxes depend on the batch.
-        by_shape: dict[torch.Size, dict[int, torch.Tensor]] = defaultdict(dict)
+        # A CPU is quickest with one, which its cache holds better.
+        device = self._model.device
+        passes: dict[object, dict[int, torch.Tensor]] = defaultdict(dict)
         for index, picture in enumerate(pictures):
             pixels = self._processor(_not_too_thin(picture), return_tensors="pt")["pixel_values"]
-            by_shape[pixels.shape][index] = pixels
+            passes[index if device.type == "cpu" else pixels.shape][index] = pixels
         found = {}
-        for group in by_shape.values():
-            with autocast(self._model.device):
-                output = self._model(
-                    pixel_values=torch.cat([*group.values()]).to(self._model.device)
-                )
+        for group in passes.values():
+            pixels = torch.cat([*group.values()]).to(device, memory_format=torch.channels_last)
+            with autocast(device):
+                output = self._model(pixel_values=pixels)
             output.logits, output.pred_boxes = output.logits.float(), output.pred_boxes.float()
             sizes = [pictures[index].size[::-1] for index in group]
             results = self._processor.post_process_object_detection(output, min_score, sizes)
