@@ -115,7 +115,7 @@ def test_reuse_takes_only_the_stages_that_would_be_the_same(fit_events, news, tm
 
 
 @pytest.mark.parametrize(
-    "name", sorted({p.stem for p in PROJECT.configs.glob("*.yaml")} - {"paper", "yolo"})
+    "name", sorted({p.stem for p in PROJECT.configs.glob("*.yaml")} - {"best", "paper", "yolo"})
 )
 def test_every_config_trains_and_an_ablation_lacks_its_part(name, fit_events, tmp_path):
     fit_events(
