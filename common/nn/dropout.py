@@ -12,7 +12,7 @@ def drop(states: Tensor, p: float) -> Tensor:
         return nn.functional.dropout(states, p)
     bits = torch.empty(-(-states.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
     draws = bits.view(torch.int16)[: states.numel()].view(states.shape)
-    kept = draws >= int(p * _LEVELS) - _LEVELS // 2
+    kept = draws.ge_(int(p * _LEVELS) - _LEVELS // 2)  # in place: booleans are slow to convert
     return states * kept.to(states.dtype) * (1 / (1 - p))
 
 

@@ -18,7 +18,7 @@ from common.errors import InputError
 from common.learner import Learner
 from common.metrics.entity_f1 import EntityF1
 from common.metrics.matching import Criterion
-from common.training.optimizer import OptimizerSettings, make_optimizer, make_schedule
+from common.training.optimizer import OptimizerSettings, clip_norm, make_optimizer, make_schedule
 
 CHECKPOINT_FORMAT = 1
 
@@ -71,7 +71,7 @@ class ExtractionModule(LightningModule):
         if gradient_clip_val and gradient_clip_algorithm == "value":
             torch.nn.utils.clip_grad_value_(self.parameters(), gradient_clip_val)
         elif gradient_clip_val:
-            torch.nn.utils.clip_grad_norm_(self.parameters(), gradient_clip_val)
+            clip_norm(optimizer, gradient_clip_val)
 
     def on_train_start(self) -> None:
         """A run that resumes on more devices, or with other batches, has other steps an epoch."""

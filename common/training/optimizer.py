@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat
 from torch import nn
-from torch.optim import AdamW
+from torch.optim import AdamW, Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
 from common.settings import Settings
@@ -43,6 +43,16 @@ def make_optimizer(
         ],
         fused=fused,
     )
+
+
+def clip_norm(optimizer: Optimizer, most: float) -> None:
+    """As `clip_grad_norm_`, for the step that comes next."""
+    weights = [w for group in optimizer.param_groups for w in group["params"] if w.grad is not None]
+    norm = nn.utils.get_total_norm([weight.grad for weight in weights])
+    if optimizer.defaults["fused"]:  # it divides by this as it reads them, which saves a pass
+        optimizer.grad_scale = (norm / most).clamp(min=1).float()  # type: ignore[attr-defined]
+    else:
+        nn.utils.clip_grads_with_norm_(weights, most, norm)
 
 
 def make_schedule(optimizer: AdamW, settings: OptimizerSettings, total_steps: int) -> LambdaLR:
