@@ -19,7 +19,6 @@ from common.nn.crf import CRF, bio_tags
 from common.nn.dropout import Dropout
 from common.nn.packing import TextBatch, TextBatcher
 from common.nn.text_encoder import TextEncoder
-from common.training.module import ExtractionModule
 from common.training.optimizer import OptimizerSettings
 
 
@@ -181,12 +180,3 @@ class Tagger(Extractor[Batch], Generic[Batch]):
 
     def label_axes(self) -> LabelAxes:
         return self.head.label_axes("head")
-
-
-class TaggerModule(ExtractionModule):
-    optimizer_settings: TaggerOptimizerSettings
-
-    def learning_rate(self, parameter_name: str) -> float:
-        if parameter_name.startswith("head.crf."):
-            return self.optimizer_settings.crf_lr
-        return super().learning_rate(parameter_name)

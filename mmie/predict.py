@@ -1,5 +1,6 @@
 """`mmie predict`."""
 
+import gc
 import sys
 from argparse import Namespace
 from collections import Counter
@@ -14,6 +15,7 @@ from common.data.reading import stream_inputs
 from common.data.record import Record
 from common.errors import InputError
 from common.files import refuse_to_overwrite
+from common.garbage import collector_paused
 from common.knowledge.files import KnowledgeFile
 
 _PROBLEMS_SHOWN = 5
@@ -28,12 +30,13 @@ def predict(arguments: Namespace) -> int:
         lacking = sum(not (r.knowledge or r.error) for r in _inputs(arguments, knowledge))
         log.info(f"{lacking:,} records lack knowledge: there will be at most that many requests.")
 
-    from common.nn.hardware import tune_cpu_memory
+    with collector_paused():  # it would search the libraries' objects again and again as they load
+        from common.nn.hardware import tune_cpu_memory
 
-    tune_cpu_memory()  # the command's process is ours to tune; a program that imports us is not
-    model = mmie.load(
-        arguments.model, device=arguments.device, full_precision=arguments.full_precision, llm=llm
-    )
+        tune_cpu_memory()  # the command's process is ours to tune; an importing program's is not
+        device, full_precision = arguments.device, arguments.full_precision
+        model = mmie.load(arguments.model, device=device, full_precision=full_precision, llm=llm)
+        gc.freeze()
     tally: Counter[str] = Counter()
     results = _counted(model.predict(_inputs(arguments, knowledge)), tally)
     if arguments.out:

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import is_dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -17,7 +19,7 @@ from common.data.reading import read_dataset, read_records
 from common.data.words import words_of
 from common.training import checkpoints
 from common.training.module import ExtractionModule
-from mmie import load
+from mmie import PROJECTS, load
 from mmie.cli import main
 
 EPOCHS = "--trainer.max_epochs=5"
@@ -90,6 +92,12 @@ def test_a_text_of_5000_words_has_each_answer_once_and_to_its_end(project, whole
     for items in [record.entities, *(event.arguments for event in record.events)]:
         assert all(a.end <= b.start for a, b in pairwise(items))
     assert max(item.end for item in record.items) > 0.95 * len(text)
+
+
+def test_prediction_does_not_wait_for_lightning_to_load():
+    modules = ", ".join(f"{package}.extractor" for package in PROJECTS.values())
+    code = f"import sys, common.prediction, {modules}; sys.exit('lightning' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 class Operations(TorchDispatchMode):

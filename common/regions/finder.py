@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from PIL import Image
 
-from common.data.loaders import PreparedSplit
 from common.data.pictures import PictureError, open_picture, require_raster
 from common.data.record import Record
 from common.data.regions import Regions, box_miss, read_vinvl
@@ -18,6 +18,9 @@ from common.nn.picture_encoders import PictureEncoder, load_picture_encoder
 from common.pictures.preparer import PicturePreparer, Source
 from common.regions.detectors import Detections, Detector, load_detector
 from common.regions.settings import RegionSettings
+
+if TYPE_CHECKING:  # prediction does without Lightning, which is slow to import
+    from common.data.loaders import PreparedSplit
 
 _VERSION = 1  # raise it when a change here alters the regions, to retire cached ones
 
@@ -33,7 +36,7 @@ def settle(settings: RegionSettings, training: Sequence[Record]) -> RegionSettin
     return settings.model_copy(update={"source": source, "concept_encoder": concept_encoder})
 
 
-def candidate_recall(split: PreparedSplit, items: str) -> list[str]:
+def candidate_recall(split: "PreparedSplit", items: str) -> list[str]:
     """How many gold items with a box have a candidate that fits: grounding's ceiling."""
     hits = []
     for index, record in enumerate(split.records):

@@ -6,8 +6,9 @@ from common.data.datamodule import RecordDataModule
 from common.data.drawings import write_sample
 from common.data.settings import DataSettings
 from common.nn.text_encoder import TextEncoder
-from common.tagging import TaggerBlueprint, TaggerModule, TaggerOptimizerSettings, TaggerSettings
+from common.tagging import TaggerBlueprint, TaggerOptimizerSettings, TaggerSettings
 from common.training.project import Project
+from common.training.tagger import TaggerModule
 
 from .extractor import PlainTagger
 

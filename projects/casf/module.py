@@ -1,6 +1,6 @@
 """CASF's LightningModule."""
 
-from common.tagging import TaggerModule
+from common.training.tagger import TaggerModule
 from projects.casf.settings import CASFOptimizerSettings
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import torch
-from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoImageProcessor, AutoModel
 
@@ -41,6 +40,8 @@ class OpenClipEmbedding(nn.Module):
         self.patch_size: int = visual.patch_size[0]
 
     def forward(self, pixels: Tensor) -> Tensor:
+        from timm.layers import resample_abs_pos_embed
+
         patches = self.patches(pixels)
         positions = resample_abs_pos_embed(self.positions[None], list(patches.shape[2:]))
         first = self.first.expand(len(pixels), 1, -1)

@@ -1,6 +1,6 @@
 """MNER-SVG's LightningModule."""
 
-from common.tagging import TaggerModule
+from common.training.tagger import TaggerModule
 
 
 class SVGModule(TaggerModule):
