@@ -2,7 +2,9 @@
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from benchmarks.speed.scoring import process
 from benchmarks.speed.workload import ENCODER, Workload, seconds
@@ -63,7 +65,7 @@ def in_python(workload: Workload, peer: bool, many: bool) -> float:
         model = mmie.load(_our_model(workload))
         all_at_once, alone = (lambda: [*model.predict(texts)]), model.predict
     alone(texts[0])
-    return seconds(all_at_once) if many else seconds(lambda: [*map(alone, texts)]) / len(texts)
+    return seconds(all_at_once) if many else median(seconds(partial(alone, t)) for t in texts)
 
 
 def as_command(workload: Workload, peer: bool) -> float:
