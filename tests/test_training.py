@@ -280,3 +280,9 @@ def test_ranks_take_equal_steps_over_all_records_and_reshuffle():
     assert sum(draw.hide_knowledge for draw in draws) == pytest.approx(300, abs=50)
     assert sum(draw.hide_picture for draw in draws) == pytest.approx(100, abs=30)
     assert epoch(0, 0) == ranks[0] != epoch(1, 0)
+
+
+@pytest.mark.parametrize("limit", ["1", "1.0", "0.5"])
+def test_a_number_of_batches_is_not_taken_for_a_share(mmie, limit):
+    printed = mmie("mkif", "fit", f"--trainer.limit_train_batches={limit}", "--print_config")
+    assert f"limit_train_batches: {limit}\n" in printed.out

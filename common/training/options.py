@@ -251,6 +251,10 @@ def _parser(project: "Project", command: str) -> LightningArgumentParser:
     parser.add_class_arguments(project.model_settings, "model")
     parser.add_class_arguments(project.optimizer_settings, "optimizer")
     parser.add_lightning_class_args(Trainer, "trainer")
+    # To Lightning 1 is a batch and 1.0 is all of them. typing's cache may have put float first.
+    for action in parser._actions:
+        if action.dest.startswith("trainer.limit_"):
+            action._typehint = int | float | None  # type: ignore[attr-defined]
     parser.set_defaults({f"trainer.{name}": value for name, value in TRAINER_DEFAULTS.items()})
     # As defaults rather than as the first layer, so that --help shows them.
     defaults = yaml.safe_load((project.configs / "default.yaml").read_bytes())
