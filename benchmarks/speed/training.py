@@ -97,7 +97,7 @@ def span_marker(workload: Workload) -> float:
         for words, tags in map(words_and_tags, tweets)
     ]
     model = SpanMarkerModel.from_pretrained(ENCODER, labels=workload.tags, model_max_length=64)
-    # In four parts: a whole batch of its rows needs more than 20 GB.
+    # In four parts, to spare memory.
     settings = {"per_device_train_batch_size": BATCH_SIZE // 4, "gradient_accumulation_steps": 4}
     _train(Trainer, model, settings, train_dataset=Dataset.from_list(examples))
     return step_ends[2] - step_ends[1]
