@@ -99,7 +99,7 @@ def tables(scores: Mapping[str, Score], by_type: bool = False) -> list[Table]:
 
 
 def counts_table(heading: str, rows: Mapping[str, Counts]) -> Table:
-    table = Table(Column(heading, overflow="fold"), pad_edge=False)
+    table = Table(Column(heading, overflow="fold"), pad_edge=False, show_edge=False)
     for column in ("precision", "recall", "F1", "correct", "predicted", "gold"):
         table.add_column(column, justify="right", no_wrap=True)
     for name, counts in rows.items():
