@@ -49,7 +49,8 @@ def clip_norm(optimizer: Optimizer, most: float) -> None:
     """As `clip_grad_norm_`, for the step that comes next."""
     weights = [w for group in optimizer.param_groups for w in group["params"] if w.grad is not None]
     norm = nn.utils.get_total_norm([weight.grad for weight in weights])
-    if optimizer.defaults["fused"]:  # it divides by this as it reads them, which saves a pass
+    if optimizer.defaults["fused"] and norm.device.type in ("cpu", "cuda"):
+        # These kernels divide by it as they read the gradients, which saves a pass.
         optimizer.grad_scale = (norm / most).clamp(min=1).float()  # type: ignore[attr-defined]
     else:
         nn.utils.clip_grads_with_norm_(weights, most, norm)
