@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.speed.scoring import process
-from benchmarks.speed.workload import ENCODER, Workload, seconds
+from benchmarks.speed.workload import AS_THE_PEERS, ENCODER, Workload, seconds
 from common.data.jsonl import write_jsonl
 from common.data.record import Record
 
@@ -28,9 +28,8 @@ def train_tagger(folder: Path, records: list[Record], *options: str) -> None:
     data = folder.with_suffix(".data")
     write_jsonl(records, data / "train.jsonl")
     write_jsonl(records[:16], data / "dev.jsonl")
-    same = ["--data.pictures=ignore", "--model.short_links=false", "--trainer.max_epochs=1"]
     brief = ["--trainer.enable_checkpointing=false", f"--out={folder}"]
-    process("-m", "mmie", "casf", "fit", f"--data.root={data}", *same, *brief, *options)
+    process("-m", "mmie", "casf", "fit", f"--data.root={data}", *AS_THE_PEERS, *brief, *options)
 
 
 def _our_model(workload: Workload) -> Path:

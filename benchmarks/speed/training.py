@@ -8,7 +8,14 @@ import time
 
 import torch
 
-from benchmarks.speed.workload import BATCH_SIZE, ENCODER, Workload, seconds, words_and_tags
+from benchmarks.speed.workload import (
+    AS_THE_PEERS,
+    BATCH_SIZE,
+    ENCODER,
+    Workload,
+    seconds,
+    words_and_tags,
+)
 from common.nn.hardware import best_device, best_dtype
 
 STEPS, WARM_UP = 16, 4
@@ -35,9 +42,8 @@ def ours(workload: Workload, project: str, options=(), times: int = 1) -> float:
     from benchmarks.speed.fitting import fit
 
     batch_size = times * BATCH_SIZE
-    same = ["--data.pictures=ignore", "--model.short_links=false", "--trainer.max_epochs=1"]
     tweets = _tweets(workload, STEPS // times, batch_size)
-    fit(project, tweets, f"--data.batch_size={batch_size}", *same, *options)
+    fit(project, tweets, f"--data.batch_size={batch_size}", *AS_THE_PEERS, *options)
     return mean_step() / times
 
 
@@ -79,7 +85,8 @@ def transformers_trainer(workload: Workload, grouped: bool) -> float:
         "train_sampling_strategy": "group_by_length" if grouped else "random",
     }
     collator = hf.DataCollatorForTokenClassification(tokenizer)
-    # Grouped batches go from long to short, so a whole epoch is timed, after one to warm up.
+    # Grouped batches go from long to short, so a short run warms up, and all of the next is timed
+    # but its first step.
     warm = examples[: WARM_UP * BATCH_SIZE]
     for own in (warm, examples):
         _train(hf.Trainer, model, settings, data_collator=collator, train_dataset=own)

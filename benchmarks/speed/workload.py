@@ -14,6 +14,8 @@ from common.data.record import Record
 
 ENCODER = "bert-base-uncased"
 BATCH_SIZE = 16
+AS_THE_PEERS = ("--data.pictures=ignore", "--model.short_links=false", "--trainer.max_epochs=1")
+"""One epoch on the text alone, with its links whole."""
 
 
 @dataclass
